@@ -1,0 +1,27 @@
+"""A fast CPU object detector that you can train yourself."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from detector.detections import Detections as Detections
+    from detector.errors import DetectorError as DetectorError
+    from detector.settings import Settings as Settings
+
+# Names load on first use, so that `detector --help` does not wait for Numba.
+_HOMES = {
+    "Detections": "detections",
+    "DetectorError": "errors",
+    "Settings": "settings",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'detector' has no attribute {name!r}")
+    return getattr(import_module(f"detector.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,29 @@
+"""The command line. It only parses and prints; each command imports the library when it runs."""
+
+from typing import Any
+
+import click
+
+from detector.errors import DetectorError
+
+
+class Refusal(click.ClickException):
+    """Nothing could be done."""
+
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (DetectorError, OSError) as error:
+            raise Refusal(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="wavelet-detector")
+def main() -> None:
+    """Find faces, cars or your own object in photos, on the CPU."""
