@@ -15,3 +15,8 @@ class ModelError(DetectorError):
 
 class DataError(DetectorError):
     """Annotations or training data that cannot work."""
+
+
+def cause(error: BaseException) -> str:
+    """Why a library call failed, without the error number and path that an OSError repeats."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
