@@ -1,0 +1,63 @@
+"""COCO: one JSON file with lists of images, annotations and categories."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from detector.datasets.entries import (
+    NOWHERE,
+    Corners,
+    Entries,
+    Entry,
+    Mark,
+    Skip,
+    bounds,
+    is_true,
+    mark,
+    number,
+    stated_size,
+    turned,
+)
+from detector.datasets.locating import Images
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and {"images", "annotations"} <= document.keys()
+
+
+def read(file: Path, coco: dict[str, Any], images: Images) -> Entries:
+    if any("caption" in note for note in coco["annotations"][:1]):
+        return
+    classes = {str(category["id"]): category["name"] for category in coco.get("categories") or ()}
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    for note in coco["annotations"]:
+        category = str(note["category_id"])
+        if classes and category not in classes:
+            raise ValueError(f"category_id {category} is not among the categories")
+        attributes = note.get("attributes")
+        attributes = note | attributes if isinstance(attributes, dict) else note
+        xyxy = turned(_corners(note), number(attributes.get("rotation") or 0, "rotation"))
+        marks[str(note["image_id"])].append(mark(classes.get(category, category), xyxy, attributes))
+
+    records = {str(record["id"]): record for record in coco["images"]}
+    if len(records) < len(coco["images"]):
+        raise ValueError("several images have the same id")
+    subset = file.stem.rpartition("_")[2]  # instances_train2017.json goes with train2017/
+    for key, record in records.items():
+        image = images.named(file, record["file_name"], subset)
+        size = stated_size(record.get("width"), record.get("height"))
+        complete = record.get("complete") is None or is_true(record["complete"])
+        yield image if isinstance(image, Skip) else Entry(file, image, tuple(marks[key]), size, complete)
+    for key in sorted(marks.keys() - records.keys()):
+        yield Skip("missing image", file, f"image_id {key} is not among the images")
+
+
+def _corners(note: dict[str, Any]) -> Corners:
+    if box := note.get("bbox"):
+        if not isinstance(box, list) or len(box) != 4:
+            raise ValueError(f"bbox is {box!r}, not [x, y, width, height]")
+        x, y, width, height = (number(value, "a bbox value") for value in box)
+        return x, y, x + width, y + height
+    if isinstance(polygons := note.get("segmentation"), list):
+        return bounds(point for flat in polygons for point in zip(flat[::2], flat[1::2], strict=False))
+    return NOWHERE

@@ -1,0 +1,74 @@
+"""Checked data of one class, the same whatever format it came in."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from detector.images import read_grey
+
+EXAMPLES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Box:
+    """One object, in pixels of the picture as a viewer shows it. It may stick out of the picture."""
+
+    xyxy: tuple[float, float, float, float]
+    view: str | None = None
+    azimuth: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """An image and the objects in it."""
+
+    name: str
+    source: Path | np.ndarray
+    width: int
+    height: int
+    objects: tuple[Box, ...] = ()
+    ignored: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))  # xyxy: not object, not background
+    complete: bool = True  # every object is boxed, so the rest is background
+    crop: bool = False  # the image is the object's box
+
+    def grey(self) -> np.ndarray:
+        """The pixels, read anew at each call."""
+        return read_grey(self.source)
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """The usable photos, and what was left out."""
+
+    label: str
+    photos: tuple[Photo, ...]
+    skipped: tuple[str, ...] = ()  # each reads "cause: file and details"
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.summary().splitlines()[0]}>"
+
+    def summary(self) -> str:
+        """The counts, then what was skipped, by cause."""
+        objects = sum(len(photo.objects) for photo in self.photos)
+        line = f"{self.label}: {counted(objects, 'object')} in {counted(len(self.photos), 'image')}"
+        if empty := sum(not photo.objects for photo in self.photos):
+            line += f" ({empty:,} with none)"
+        if ignored := sum(len(photo.ignored) for photo in self.photos):
+            line += f", {counted(ignored, 'ignored region')}"
+        by_cause = defaultdict(list)
+        for skip in self.skipped:
+            cause, _, details = skip.partition(": ")
+            by_cause[cause].append(details)
+        lines = [line]
+        for cause, cases in by_cause.items():
+            lines.append(f"skipped, {cause}: {len(cases):,}")
+            lines += [f"  {case}" for case in cases[:EXAMPLES_SHOWN]]
+            if len(cases) > EXAMPLES_SHOWN:
+                lines.append(f"  and {len(cases) - EXAMPLES_SHOWN:,} more")
+        return "\n".join(lines)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

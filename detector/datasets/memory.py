@@ -1,0 +1,64 @@
+"""Data given from Python: images, and images with their boxes."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from detector.datasets.dataset import Box
+from detector.datasets.entries import Entry, Mark
+from detector.errors import DataError, ImageError
+from detector.images import read_grey
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def is_pixels(value: Any) -> bool:
+    """One image in memory, rather than a stack of them."""
+    if isinstance(value, np.ndarray):
+        return value.ndim == 2 or (value.ndim == 3 and value.shape[2] <= 4)
+    return isinstance(value, Image.Image)
+
+
+def is_pair(value: Any) -> bool:
+    """An image and its boxes, rather than a list of two images."""
+    if not (isinstance(value, tuple | list) and len(value) == 2):
+        return False
+    image, boxes = value
+    if isinstance(boxes, np.ndarray):
+        are_boxes = boxes.ndim < 2 or (boxes.ndim == 2 and boxes.shape[1] < 8)  # no crop is so narrow
+    else:
+        are_boxes = hasattr(boxes, "xyxy") or (isinstance(boxes, tuple | list) and not is_pair(boxes))
+    return are_boxes and (is_path(image) or is_pixels(image))
+
+
+def pixels(name: str, image: Any) -> np.ndarray:
+    try:
+        return read_grey(image)
+    except ImageError as error:
+        raise DataError(f"{name}: {error}") from error
+
+
+def read_pair(name: str, image: Any, boxes: Any) -> Entry:
+    """`boxes` is an (n, 4) xyxy array or list, a list of Box, or anything with an `xyxy`, like Detections."""
+    if not (isinstance(boxes, tuple | list) and all(isinstance(box, Box) for box in boxes)):
+        boxes = [Box(tuple(row)) for row in _rows(name, getattr(boxes, "xyxy", boxes))]
+    marks = tuple(Mark(None, box) for box in boxes)
+    if is_path(image):
+        return Entry(Path(image).absolute(), Path(image).absolute(), marks)
+    return Entry(name, pixels(name, image), marks)
+
+
+def _rows(name: str, boxes: Any) -> list[Any]:
+    problem = f"{name}: boxes must be rows of four numbers: left, top, right, bottom"
+    try:
+        rows = np.atleast_2d(np.asarray(boxes, float))
+    except (TypeError, ValueError) as error:
+        raise DataError(problem) from error
+    if rows.size and rows.shape[1:] != (4,):
+        raise DataError(problem)
+    return rows.reshape(-1, 4).tolist()

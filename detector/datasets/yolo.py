@@ -1,0 +1,101 @@
+"""YOLO: one text file for each image, and the class names in a file of their own."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from detector.datasets.documents import read_text
+from detector.datasets.entries import Entries, Entry, Mark, Skip, bounds, mark, number
+from detector.datasets.locating import Images
+from detector.errors import DataError
+
+NAME_LISTS = ("classes.txt", "*.names", "*.labels")
+LABEL_LINE = re.compile(r"\s*\d+(\s+[-+.\de]+){4}")
+LARGEST_SHARE = 1.5  # a box may stick out of the image; larger numbers are pixels
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: dict[int, str]
+    keypoints: bool = False  # the numbers after a box are its keypoints, not more of a polygon
+
+
+def read(files: list[Path], images: Images) -> Entries:
+    """The entries of those text files that are labels."""
+    classes: dict[Path, Classes] = {}
+    for file in files:
+        if file.name.lower() in NAME_LISTS:
+            continue
+        image = images.paired(file)
+        try:
+            if isinstance(image, Skip):
+                if LABEL_LINE.match(read_text(file)):
+                    yield image
+                continue
+            lines = read_text(file).splitlines()
+        except (OSError, ValueError) as error:
+            if isinstance(image, Path):
+                yield Skip("unreadable annotation", file, str(error), image)
+            continue
+        if file.parent not in classes:
+            classes[file.parent] = _classes(file.parent, images.root)
+        yield _entry(file, lines, image, classes[file.parent])
+
+
+def _entry(file: Path, lines: list[str], image: Path, classes: Classes) -> Entry | Skip:
+    marks = []
+    for row, line in enumerate(lines, 1):
+        try:
+            if words := line.partition("#")[0].split():
+                marks.append(_mark(words, classes))
+        except ValueError as error:
+            return Skip("unreadable annotation", file, f"line {row}: {error}", image)
+    return Entry(file, image, tuple(marks), relative=True)
+
+
+def _mark(words: list[str], classes: Classes) -> Mark:
+    if len(words) < 5:
+        raise ValueError(f"{' '.join(words)[:60]!r} is not 'class x y width height', separated by spaces")
+    index, *values = (number(word, "a value") for word in words)
+    if not index.is_integer() or index < 0 or (classes.names and index not in classes.names):
+        raise ValueError(f"class {words[0]} is not in the list of class names")
+    if classes.keypoints or len(values) == 5:  # a fifth number is a confidence or a track
+        values = values[:4]
+    if max(values) > LARGEST_SHARE:
+        raise ValueError(f"{max(values):g} is not a share of the image's size, from 0 to 1")
+    if len(values) == 4:
+        x, y, width, height = values
+        xyxy = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    elif len(values) % 2:
+        raise ValueError("neither a box nor a polygon; for keypoints, put kpt_shape in data.yaml")
+    else:
+        xyxy = bounds(zip(values[::2], values[1::2], strict=True))
+    return mark(classes.names.get(int(index), int(index)), xyxy, {})
+
+
+def _classes(folder: Path, root: Path) -> Classes:
+    """The nearest class names, from the labels' folder up to the one above the data set."""
+    for home in (folder, *folder.parents)[: len(folder.parts) - len(root.parts) + 2]:
+        for pattern in ("data.y*ml", *NAME_LISTS, "*.y*ml"):
+            for file in sorted(home.glob(pattern)):
+                try:
+                    if (classes := _read_classes(file)).names:
+                        return classes
+                except (OSError, ValueError, yaml.YAMLError) as error:
+                    if pattern != "*.y*ml":  # any other YAML file may be unrelated
+                        raise DataError(f"{file}: cannot read the class names: {error}") from error
+    return Classes({})
+
+
+def _read_classes(file: Path) -> Classes:
+    text = read_text(file)
+    if file.suffix not in {".yaml", ".yml"}:
+        return Classes(dict(enumerate(filter(None, map(str.strip, text.splitlines())))))
+    settings = yaml.load(text, yaml.BaseLoader)  # all text, so that a class called "no" stays so
+    names = settings.get("names") if isinstance(settings, dict) else None
+    if not isinstance(names, dict | list):
+        return Classes({})
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    return Classes({int(index): name for index, name in pairs}, "kpt_shape" in settings)
