@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from detector.batch.pipeline import detect_all as detect_all
     from detector.detections import Detections as Detections
     from detector.errors import DetectorError as DetectorError
     from detector.settings import Settings as Settings
@@ -13,6 +14,7 @@ _HOMES = {
     "Detections": "detections",
     "DetectorError": "errors",
     "Settings": "settings",
+    "detect_all": "batch.pipeline",
 }
 __all__ = list(_HOMES)
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from detector.cli import batch, detect, export
+from detector.cli.terminal import printable
 from detector.errors import DetectorError
 
 
@@ -20,10 +22,15 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except (DetectorError, OSError) as error:
-            raise Refusal(str(error)) from error
+            raise Refusal("\n".join(map(printable, str(error).split("\n")))) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="wavelet-detector")
 def main() -> None:
     """Find faces, cars or your own object in photos, on the CPU."""
+
+
+main.add_command(detect.detect)
+main.add_command(batch.batch)
+main.add_command(export.export)

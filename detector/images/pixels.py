@@ -49,7 +49,7 @@ def _split(pixels: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray | None
 
 
 def _on_white(colour: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
-    return colour if alpha is None else ~cv2.multiply(~colour, alpha, scale=1 / 255)
+    return colour if alpha is None else cv2.bitwise_not(cv2.multiply(~colour, alpha, scale=1 / 255))
 
 
 def _to_8_bits(values: np.ndarray, name: str) -> np.ndarray:

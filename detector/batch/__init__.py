@@ -1,0 +1,1 @@
+"""Detection over many photos: sources, the pipeline, the results database and its exports."""
