@@ -2,9 +2,11 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from detector.errors import DetectorError
 
 
 @contextmanager
@@ -18,3 +20,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def protect_inputs(output: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
+    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
+        raise DetectorError(f"{output}: is an input, and will not be overwritten")

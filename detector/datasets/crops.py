@@ -6,8 +6,8 @@ import numpy as np
 
 from detector.datasets.dataset import Box
 from detector.datasets.entries import Entries, Entry, Mark
+from detector.datasets.listing import images_in
 from detector.errors import DataError
-from detector.images import find_images
 
 BACKGROUND_FOLDERS = {"background", "backgrounds", "bg", "neg", "negative", "negatives"}
 
@@ -19,7 +19,7 @@ def crop(origin: Path | str, image: Path | np.ndarray, label: str = "", view: st
 
 def read(folder: Path) -> Entries:
     """The folder names the class, and its subfolders name the views."""
-    for image in map(Path, find_images(folder)):
+    for image in images_in(folder):
         view, *rest = image.parts[len(folder.parts) :]
         if rest and view.lower() in BACKGROUND_FOLDERS:
             raise DataError(

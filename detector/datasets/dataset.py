@@ -1,6 +1,7 @@
 """Checked data of one class, the same whatever format it came in."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Dataset:
     label: str
     photos: tuple[Photo, ...]
     skipped: tuple[str, ...] = ()  # each reads "cause: file and details"
+    files: frozenset[Path] = frozenset()  # the annotations and images read, which no output may replace
 
     def __repr__(self) -> str:
         return f"<Dataset {self.summary().splitlines()[0]}>"
@@ -57,17 +59,24 @@ class Dataset:
             line += f" ({empty:,} with none)"
         if ignored := sum(len(photo.ignored) for photo in self.photos):
             line += f", {counted(ignored, 'ignored region')}"
-        by_cause = defaultdict(list)
-        for skip in self.skipped:
-            cause, _, details = skip.partition(": ")
-            by_cause[cause].append(details)
-        lines = [line]
-        for cause, cases in by_cause.items():
-            lines.append(f"skipped, {cause}: {len(cases):,}")
-            lines += [f"  {case}" for case in cases[:EXAMPLES_SHOWN]]
-            if len(cases) > EXAMPLES_SHOWN:
-                lines.append(f"  and {len(cases) - EXAMPLES_SHOWN:,} more")
-        return "\n".join(lines)
+        return "\n".join([line, *describe_skips(self.skipped)])
+
+
+def skips_by_cause(skipped: Iterable[str]) -> dict[str, list[str]]:
+    by_cause = defaultdict(list)
+    for skip in skipped:
+        cause, _, details = skip.partition(": ")
+        by_cause[cause].append(details)
+    return by_cause
+
+
+def describe_skips(skipped: Iterable[str]) -> Iterator[str]:
+    """Lines that give each cause's count and first few cases."""
+    for cause, cases in skips_by_cause(skipped).items():
+        yield f"skipped, {cause}: {len(cases):,}"
+        yield from (f"  {case}" for case in cases[:EXAMPLES_SHOWN])
+        if len(cases) > EXAMPLES_SHOWN:
+            yield f"  and {len(cases) - EXAMPLES_SHOWN:,} more"
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,19 +1,26 @@
 """Telling from a path what kind of data it holds, and reading it."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from detector.datasets import coco, crops, cvat, labelme, voc, yolo
+from detector.datasets.dataset import describe_skips
 from detector.datasets.documents import parse
 from detector.datasets.entries import Entries, Entry, Skip
+from detector.datasets.listing import existing, files_in
 from detector.datasets.locating import IMAGE_FOLDERS, PAIRED_FOLDERS, Images
 from detector.errors import DataError
 
 FORMATS = "COCO, Pascal VOC, YOLO, LabelMe or CVAT"
-ANNOTATION_SUFFIXES = {".json", ".xml", ".txt"}
-SETTINGS_SUFFIXES = {".yaml", ".yml", ".data", ".names"}  # YOLO's files that stand for their folder
-UNREAD_SUFFIXES = {".csv", ".tsv", ".jsonl", ".tfrecord"}
+ANNOTATION_SUFFIXES = (".json", ".xml", ".txt")
+SETTINGS_SUFFIXES = (
+    ".yaml",
+    ".yml",
+    ".data",
+    ".names",
+    ".labels",
+)  # YOLO's files that stand for their folder
+UNREAD_SUFFIXES = (".csv", ".tsv", ".jsonl", ".tfrecord")
 
 
 def read_path(given: str | os.PathLike[str]) -> list[Entry | Skip]:
@@ -33,20 +40,13 @@ def read_path(given: str | os.PathLike[str]) -> list[Entry | Skip]:
         return found
     if path.is_file():
         raise DataError(f"{path}: not {FORMATS} annotations, or none for any image")
-    if stray := next(_files(path, UNREAD_SUFFIXES | {".json", ".xml"}), None):
+    if strays := files_in(path, (*UNREAD_SUFFIXES, ".json", ".xml")):
         raise DataError(
-            f"{stray}: not {FORMATS} annotations. If the images are crops, move this file out of the folder"
+            f"{strays[0]}: not {FORMATS} annotations. If the images are crops, move this file out of the folder"
         )
     if found := list(crops.read(path)):
         return found
     raise DataError(f"{path}: holds no images, and no {FORMATS} annotations")
-
-
-def existing(given: str | os.PathLike[str]) -> Path:
-    path = Path(os.path.normpath(Path(given).expanduser().absolute()))
-    if not path.exists():
-        raise DataError(f"{given}: no such file or folder")
-    return path
 
 
 def _annotated(path: Path) -> list[Entry | Skip]:
@@ -57,16 +57,18 @@ def _annotated(path: Path) -> list[Entry | Skip]:
     if half and half.name.casefold() in IMAGE_FOLDERS and path.is_dir():
         images = Images(root, half)
         beside = (p for p in sorted(root.iterdir()) if p.is_file() or p.name.casefold() in PAIRED_FOLDERS)
-        files = [file for neighbour in beside for file in _files(neighbour, ANNOTATION_SUFFIXES)]
+        files = [file for neighbour in beside for file in files_in(neighbour, ANNOTATION_SUFFIXES)]
     else:
         images = Images(root, root)
-        files = list(_files(path, ANNOTATION_SUFFIXES))
+        files = files_in(path, ANNOTATION_SUFFIXES)
 
     found = [item for file in files if file.suffix.lower() != ".txt" for item in _document(file, images)]
     only_yolo = not found
     found += yolo.read([file for file in files if file.suffix.lower() == ".txt"], images)
     if images.within != root:
         found = [item for item in found if _inside(item.origin, path) or _inside(item.image, path)]
+    if found and not any(isinstance(item, Entry) for item in found):
+        raise DataError("\n".join([f"{path}: no annotation can be used", *describe_skips(map(str, found))]))
     if found and path.is_dir():
         found += _unannotated(path, found, images, only_yolo)
     return found
@@ -92,9 +94,10 @@ def _unannotated(path: Path, found: list[Entry | Skip], images: Images, only_yol
     """Images that no annotation names. Only YOLO means by this that they hold no object."""
     named = {item.image for item in found if isinstance(item.image, Path)}
     used_folders = {image.parent for image in named}
+    in_doubt = {Path(item.origin).stem.casefold() for item in found if isinstance(item, Skip)}
     for image in images.paths:
         if image not in named and _inside(image, path):
-            if only_yolo and image.parent in used_folders:
+            if only_yolo and image.parent in used_folders and image.stem.casefold() not in in_doubt:
                 yield Entry(image, image)
             else:
                 yield Skip("no annotation", image)
@@ -102,14 +105,3 @@ def _unannotated(path: Path, found: list[Entry | Skip], images: Images, only_yol
 
 def _inside(file: object, folder: Path) -> bool:
     return isinstance(file, Path) and file.parts[: len(folder.parts)] == folder.parts
-
-
-def _files(path: Path, suffixes: set[str]) -> Iterator[Path]:
-    """The files at or below a path that have these suffixes, in order, without hidden ones."""
-    if path.is_file() and path.suffix.lower() in suffixes:
-        yield path
-    for folder, subfolders, names in os.walk(path):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        for name in sorted(names):
-            if name[name.rfind(".") :].lower() in suffixes and not name.startswith("."):
-                yield Path(folder, name)

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from detector.datasets.entries import Skip
-from detector.images import find_images
+from detector.datasets.listing import images_in, tidy
 
 # Folders that only keep images apart from their annotations: images/train/a.jpg goes with labels/train/a.txt.
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages", "pngimages"}
@@ -18,7 +18,7 @@ Place = tuple[str, ...]
 
 def place(folders: Iterable[str]) -> Place:
     """The folder names that tell one part of a data set from another."""
-    return tuple(name for name in map(str.casefold, folders) if name not in PAIRED_FOLDERS | {".."})
+    return tuple(name for name in map(str.casefold, folders) if name not in PAIRED_FOLDERS and name != "..")
 
 
 class Images:
@@ -29,7 +29,7 @@ class Images:
 
     @cached_property
     def paths(self) -> list[Path]:
-        return [Path(path) for path in find_images(self.within)]
+        return images_in(self.within)
 
     def place_of(self, file: Path) -> Place:
         return place(file.parts[len(self.root.parts) : -1])
@@ -51,7 +51,7 @@ class Images:
     def named(self, annotation: Path, name: str, subset: str = "") -> Path | Skip:
         """The image that an annotation file calls `name`, perhaps in a folder named after its `subset`."""
         if (direct := annotation.parent / name).is_file():
-            return direct
+            return tidy(direct) if ".." in name else direct
         wanted = PureWindowsPath(name.strip())  # splits at both kinds of slash
         home, folders = self.place_of(annotation), place(wanted.parts[:-1])
         stems = wanted.name.casefold(), wanted.stem.casefold()  # the name may have no extension

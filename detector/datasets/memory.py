@@ -1,7 +1,6 @@
 """Data given from Python: images, and images with their boxes."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from PIL import Image
 
 from detector.datasets.dataset import Box
 from detector.datasets.entries import Entry, Mark
+from detector.datasets.listing import tidy
 from detector.errors import DataError, ImageError
 from detector.images import read_grey
 
@@ -49,7 +49,7 @@ def read_pair(name: str, image: Any, boxes: Any) -> Entry:
         boxes = [Box(tuple(row)) for row in _rows(name, getattr(boxes, "xyxy", boxes))]
     marks = tuple(Mark(None, box) for box in boxes)
     if is_path(image):
-        return Entry(Path(image).absolute(), Path(image).absolute(), marks)
+        return Entry(tidy(image), tidy(image), marks)
     return Entry(name, pixels(name, image), marks)
 
 

@@ -9,11 +9,11 @@ from typing import Any
 from detector.datasets import crops, memory
 from detector.datasets.checking import check
 from detector.datasets.classes import choose_class, same_class
-from detector.datasets.dataset import Dataset, Photo
+from detector.datasets.dataset import Dataset, Photo, describe_skips
 from detector.datasets.entries import Entries, Entry, Skip
-from detector.datasets.folders import existing, read_path
+from detector.datasets.folders import read_path
+from detector.datasets.listing import existing, images_in
 from detector.errors import DataError
-from detector.images import find_images
 
 
 def read_dataset(
@@ -42,10 +42,15 @@ def read_dataset(
                 photos.append(result)
             else:
                 skipped.append(str(result))
-    dataset = Dataset(label, tuple(photos), tuple(skipped))
     if not photos or (annotated and not any(photo.objects for photo in photos)):
-        raise DataError("\n".join(["nothing in the data can be used", *dataset.summary().splitlines()[1:]]))
-    return dataset
+        raise DataError("\n".join(["nothing in the data can be used", *describe_skips(skipped)]))
+    return Dataset(label, tuple(photos), tuple(skipped), frozenset(_files(found)))
+
+
+def _files(items: Iterable[Entry | Skip | Dataset]) -> Iterator[Path]:
+    for item in items:
+        named = item.files if isinstance(item, Dataset) else (item.origin, item.image)
+        yield from (file for file in named if isinstance(file, Path))
 
 
 def _sources(data: Any, numbers: Iterator[int]) -> Iterator[Entry | Skip | Dataset]:
@@ -66,7 +71,7 @@ def _sources(data: Any, numbers: Iterator[int]) -> Iterator[Entry | Skip | Datas
 def _negatives(negatives: Any, numbers: Iterator[int]) -> Entries:
     if memory.is_path(negatives):
         path = existing(negatives)
-        images = [Path(image) for image in find_images(path)] if path.is_dir() else [path]
+        images = images_in(path) if path.is_dir() else [path]
         if not images:
             raise DataError(f"{negatives}: holds no images to use as negatives")
         yield from (Entry(image, image) for image in images)

@@ -1,0 +1,39 @@
+"""The files of a data folder, without hidden ones such as thumbnails and editors' checkpoints."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from detector.errors import DataError, cause
+from detector.images.finding import is_photo_file, walk
+
+
+def existing(given: str | os.PathLike[str]) -> Path:
+    path = tidy(Path(given).expanduser())
+    if not path.exists():
+        raise DataError(f"{given}: no such file or folder")
+    return path
+
+
+def tidy(path: str | os.PathLike[str]) -> Path:
+    """One spelling for each file: absolute and without "..", but with its links kept."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def images_in(folder: Path) -> list[Path]:
+    return [Path(file) for file in _visible(folder) if not file.endswith(".txt") and is_photo_file(file)]
+
+
+def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """The files at or below a path that have one of these suffixes."""
+    files = _visible(path) if path.is_dir() else [str(path)]
+    return [Path(file) for file in files if file.lower().endswith(suffixes)]
+
+
+def _visible(folder: Path) -> Iterator[str]:
+    start = len(str(folder))
+    for file in walk(str(folder)):
+        if isinstance(file, OSError):
+            raise DataError(f"{file.filename}: {cause(file)}") from file
+        if f"{os.sep}." not in file[start:]:
+            yield file
