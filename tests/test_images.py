@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -82,7 +83,9 @@ def test_heic_is_read_with_the_extra_and_names_it_without(rgb, grey, tmp_path, m
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
-@pytest.mark.parametrize("kind", ["grey.png", "grey.tif", "grey.pgm", "colour.png", "colour.tif", "raw.tif"])
+@pytest.mark.parametrize(
+    "kind", ["grey.png", "grey.tif", "grey.pgm", "colour.png", "colour.tif", "colour.ppm", "raw.tif"]
+)
 def test_16_bit_files_whatever_part_they_use(rgb, grey, tmp_path, bits, kind):
     source = grey if kind.startswith("grey") else rgb[..., ::-1]
     deep = (source * ((2**bits - 1) / 255)).round().astype(np.uint16)
@@ -167,6 +170,20 @@ def test_other_bad_files_name_the_cause(tmp_path, content, message):
         (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(ImageError, match=rf"a\.jpg: {message}"):
         read_grey(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layout"),
+    [
+        ((3, 9, 9), "u2", {"photometric": "rgb", "planarconfig": "separate"}),
+        ((9, 9), "u2", {"photometric": "miniswhite"}),
+        ((9, 9, 3), "f4", {"photometric": "rgb"}),
+    ],
+)
+def test_rare_deep_tiffs_are_refused_and_not_misread(tmp_path, shape, dtype, layout):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones(shape, dtype), **layout)
+    with pytest.raises(ImageError, match="not supported"):
+        read_grey(tmp_path / "a.tif")
 
 
 def test_a_raw_file_is_not_mistaken_for_its_thumbnail(grey, tmp_path):

@@ -35,7 +35,7 @@ class Cluster(Workers):
     def __init__(self, job: Job, address: str) -> None:
         self._address, self._name, self._sent = address, f"detector-{uuid.uuid4().hex}", 0
         try:
-            self._client = distributed.Client(address, set_as_default=False)
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise DetectorError(f"{address}: cannot reach the scheduler: {cause(error)}") from error
         try:

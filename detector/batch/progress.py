@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -14,6 +14,5 @@ def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterat
     interval = 0.2 if sys.stderr.isatty() else 10
     counts = "{desc}: {n:,}" + ("/{total:,} |{bar}| {remaining} left" if total else "")
     layout = counts + ", {rate_noinv_fmt}"
-    yield from tqdm(
-        items, title, total, unit=" photos", mininterval=interval, bar_format=layout, leave=bool(total)
-    )
+    lasting: dict[str, Any] = {"leave": True} if total else {"leave": False, "delay": 1}
+    yield from tqdm(items, title, total, unit=" photos", mininterval=interval, bar_format=layout, **lasting)

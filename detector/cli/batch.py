@@ -1,5 +1,6 @@
 """detector batch"""
 
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ def batch(
     from detector.batch.resumable import run_batch
 
     job, threads = start_job(models, threads, settings)
+    if scheduler:
+        logging.disable()  # Dask logs tracebacks of what it also raises
     summary = run_batch(sources, output, job, threads=threads, scheduler=scheduler, report=warn)
     click.echo(summary)
     sys.exit(1 if summary.failed else 0)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -93,9 +93,25 @@ def _identify(file: IO[bytes], name: str) -> Image.Image:
         if SIGNATURE.match(head):
             raise ImageError(f"{name}: damaged or truncated, or a variant that is not supported") from None
         raise ImageError(f"{name}: not an image in a supported format") from None
-    if image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
-        raise ImageError(f"{name}: camera raw is not supported, and only its thumbnail could be read")
+    if image.format == "TIFF":
+        _check_tiff(image, name)
+    elif image.format == "PPM" and image.tile[0].codec_name == "ppm" and image.tile[0].args == ("RGB", 65535):
+        image.tile = [image.tile[0]._replace(codec_name="raw", args="RGB;16B")]  # read as other 16-bit colour
     return image
+
+
+def _check_tiff(image: Any, name: str) -> None:
+    """Refuse the kinds that Pillow would misread without a word."""
+    tags, tag = image.tag_v2, ExifTags.Base
+    if tags.get(tag.NewSubfileType, 0) & 1:
+        raise ImageError(f"{name}: camera raw is not supported, and only its thumbnail could be read")
+    in_planes = tags.get(tag.PlanarConfiguration) == 2 and len(image.getbands()) > 1
+    if max(tags.get(tag.BitsPerSample, [1])) > 8 and (
+        in_planes or tags.get(tag.PhotometricInterpretation) == 0
+    ):
+        raise ImageError(
+            f"{name}: TIFF of over 8 bits in separate planes, or with 0 as white, is not supported"
+        )
 
 
 @cache
