@@ -28,9 +28,8 @@ def run_batch(
     summary = Summary(report)
     with open_store(output, job) as store:
         if total := store.plan(progress(photos, "Listing")):
-            results = pipeline.results(
-                job, store.queued(), threads, total >= pipeline.PROCESSES_FROM, scheduler
-            )
+            processes = pipeline.worth_processes(total, threads)
+            results = pipeline.results(job, store.queued(), threads, processes, scheduler)
             unsaved: list[Result] = []
             due = 0.0
             try:
