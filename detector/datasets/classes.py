@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from detector.datasets.dataset import Dataset
-from detector.datasets.entries import Entry
+from detector.datasets.dataset import Dataset, list_classes
+from detector.datasets.entries import Entry, folded
 from detector.errors import DataError
 
 CLASSES_SHOWN = 100
 
 
 def same_class(one: str, other: str) -> bool:
-    return one.strip().casefold() == other.strip().casefold()
+    return folded(one) == folded(other)
 
 
 def choose_class(sources: Iterable[Entry | Dataset], label: str | None, preferred: str | None) -> str:
@@ -34,9 +34,7 @@ def choose_class(sources: Iterable[Entry | Dataset], label: str | None, preferre
         if not counts or (label and unnamed):
             return wanted
     classes = _merge_spellings(counts + folders)
-    listing = ", ".join(f"{name} ({count:,})" for name, count in classes.most_common(CLASSES_SHOWN))
-    if len(classes) > CLASSES_SHOWN:
-        listing += f" and {len(classes) - CLASSES_SHOWN:,} more"
+    listing = list_classes(classes, CLASSES_SHOWN)
     if label:
         raise DataError(f"the data has no class {label!r}. Its classes: {listing}")
     if len(classes) > 1:
@@ -46,10 +44,17 @@ def choose_class(sources: Iterable[Entry | Dataset], label: str | None, preferre
     return next(iter(classes), "object")
 
 
+def other_classes(sources: Iterable[object], label: str) -> Counter[str]:
+    """The objects that count as background, among which a user may spot a misspelt class."""
+    marks = (mark for source in sources if isinstance(source, Entry) for mark in source.marks)
+    counts = Counter(mark.label for mark in marks if mark.label)
+    return _merge_spellings(Counter({name: n for name, n in counts.items() if not same_class(name, label)}))
+
+
 def _merge_spellings(counts: Counter[str]) -> Counter[str]:
     """Count Car and car together, under the commoner spelling."""
     spellings: dict[str, str] = {}
     merged: Counter[str] = Counter()
     for name, count in counts.most_common():
-        merged[spellings.setdefault(name.casefold(), name)] += count
+        merged[spellings.setdefault(folded(name), name)] += count
     return merged

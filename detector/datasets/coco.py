@@ -31,13 +31,10 @@ def read(file: Path, coco: dict[str, Any], images: Images) -> Entries:
     classes = {str(category["id"]): category["name"] for category in coco.get("categories") or ()}
     marks: dict[str, list[Mark]] = defaultdict(list)
     for note in coco["annotations"]:
-        category = str(note["category_id"])
-        if classes and category not in classes:
-            raise ValueError(f"category_id {category} is not among the categories")
-        attributes = note.get("attributes")
-        attributes = note | attributes if isinstance(attributes, dict) else note
-        xyxy = turned(_corners(note), number(attributes.get("rotation") or 0, "rotation"))
-        marks[str(note["image_id"])].append(mark(classes.get(category, category), xyxy, attributes))
+        try:
+            marks[str(note["image_id"])].append(_mark(note, classes))
+        except ValueError as error:
+            raise ValueError(f"an annotation of image_id {note['image_id']}: {error}") from error
 
     records = {str(record["id"]): record for record in coco["images"]}
     if len(records) < len(coco["images"]):
@@ -50,6 +47,15 @@ def read(file: Path, coco: dict[str, Any], images: Images) -> Entries:
         yield image if isinstance(image, Skip) else Entry(file, image, tuple(marks[key]), size, complete)
     for key in sorted(marks.keys() - records.keys()):
         yield Skip("missing image", file, f"image_id {key} is not among the images")
+
+
+def _mark(note: dict[str, Any], classes: dict[str, str]) -> Mark:
+    category = str(note["category_id"])
+    if classes and category not in classes:
+        raise ValueError(f"category_id {category} is not among the categories")
+    attributes = note | note["attributes"] if isinstance(note.get("attributes"), dict) else note
+    xyxy = turned(_corners(note), number(attributes.get("rotation") or 0, "rotation"))
+    return mark(classes.get(category, category), xyxy, attributes)
 
 
 def _corners(note: dict[str, Any]) -> Corners:

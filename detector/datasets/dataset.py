@@ -1,6 +1,6 @@
 """Checked data of one class, the same whatever format it came in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from detector.images import read_grey
 
 EXAMPLES_SHOWN = 3
+OTHER_CLASSES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Dataset:
     photos: tuple[Photo, ...]
     skipped: tuple[str, ...] = ()  # each reads "cause: file and details"
     files: frozenset[Path] = frozenset()  # the annotations and images read, which no output may replace
+    other_classes: Counter[str] = field(default_factory=Counter)  # objects taken as background
 
     def __repr__(self) -> str:
         return f"<Dataset {self.summary().splitlines()[0]}>"
@@ -59,6 +61,8 @@ class Dataset:
             line += f" ({empty:,} with none)"
         if ignored := sum(len(photo.ignored) for photo in self.photos):
             line += f", {counted(ignored, 'ignored region')}"
+        if self.other_classes:
+            line += f"\ntaken as background: {list_classes(self.other_classes, OTHER_CLASSES_SHOWN)}"
         return "\n".join([line, *describe_skips(self.skipped)])
 
 
@@ -77,6 +81,11 @@ def describe_skips(skipped: Iterable[str]) -> Iterator[str]:
         yield from (f"  {case}" for case in cases[:EXAMPLES_SHOWN])
         if len(cases) > EXAMPLES_SHOWN:
             yield f"  and {len(cases) - EXAMPLES_SHOWN:,} more"
+
+
+def list_classes(counts: Counter[str], most: int) -> str:
+    listing = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(most))
+    return f"{listing} and {len(counts) - most:,} more" if len(counts) > most else listing
 
 
 def counted(number: int, noun: str) -> str:

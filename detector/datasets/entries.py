@@ -1,6 +1,7 @@
 """What an annotation claims about an image, before it is checked. Every format's reader yields these."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,6 +66,11 @@ def mark(label: Any, xyxy: Corners, attributes: Mapping[str, Any]) -> Mark:
         Box(xyxy, view or None, None if azimuth in (None, "") else number(azimuth, "azimuth") % 360),
         any(is_true(named[flag]) for flag in IGNORE_FLAGS if flag in named),
     )
+
+
+def folded(name: str) -> str:
+    """A name without its case, its outer spaces, or the way that its accents are encoded."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def is_true(flag: Any) -> bool:

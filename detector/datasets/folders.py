@@ -6,7 +6,7 @@ from pathlib import Path
 from detector.datasets import coco, crops, cvat, labelme, voc, yolo
 from detector.datasets.dataset import describe_skips
 from detector.datasets.documents import parse
-from detector.datasets.entries import Entries, Entry, Skip
+from detector.datasets.entries import Entries, Entry, Skip, folded
 from detector.datasets.listing import existing, files_in
 from detector.datasets.locating import IMAGE_FOLDERS, PAIRED_FOLDERS, Images
 from detector.errors import DataError
@@ -42,7 +42,7 @@ def read_path(given: str | os.PathLike[str]) -> list[Entry | Skip]:
         raise DataError(f"{path}: not {FORMATS} annotations, or none for any image")
     if strays := files_in(path, (*UNREAD_SUFFIXES, ".json", ".xml")):
         raise DataError(
-            f"{strays[0]}: not {FORMATS} annotations. If the images are crops, move this file out of the folder"
+            f"{strays[0]}: not {FORMATS} annotations. If the images are crops, move this file elsewhere"
         )
     if found := list(crops.read(path)):
         return found
@@ -94,10 +94,10 @@ def _unannotated(path: Path, found: list[Entry | Skip], images: Images, only_yol
     """Images that no annotation names. Only YOLO means by this that they hold no object."""
     named = {item.image for item in found if isinstance(item.image, Path)}
     used_folders = {image.parent for image in named}
-    in_doubt = {Path(item.origin).stem.casefold() for item in found if isinstance(item, Skip)}
+    in_doubt = {folded(Path(item.origin).stem) for item in found if isinstance(item, Skip)}
     for image in images.paths:
         if image not in named and _inside(image, path):
-            if only_yolo and image.parent in used_folders and image.stem.casefold() not in in_doubt:
+            if only_yolo and image.parent in used_folders and folded(image.stem) not in in_doubt:
                 yield Entry(image, image)
             else:
                 yield Skip("no annotation", image)

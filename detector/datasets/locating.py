@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from detector.datasets.entries import Skip
+from detector.datasets.entries import Skip, folded
 from detector.datasets.listing import images_in, tidy
 
 # Folders that only keep images apart from their annotations: images/train/a.jpg goes with labels/train/a.txt.
@@ -18,7 +18,7 @@ Place = tuple[str, ...]
 
 def place(folders: Iterable[str]) -> Place:
     """The folder names that tell one part of a data set from another."""
-    return tuple(name for name in map(str.casefold, folders) if name not in PAIRED_FOLDERS and name != "..")
+    return tuple(name for name in map(folded, folders) if name not in PAIRED_FOLDERS and name != "..")
 
 
 class Images:
@@ -43,7 +43,7 @@ class Images:
         """Images under each ending of their place and stem; a leading "/" marks the whole."""
         index = defaultdict(list)
         for path in self.paths:
-            key = ("/", *self.place_of(path), path.stem.casefold())
+            key = ("/", *self.place_of(path), folded(path.stem))
             for start in range(len(key)):
                 index[key[start:]].append(path)
         return dict(index)
@@ -54,7 +54,7 @@ class Images:
             return tidy(direct) if ".." in name else direct
         wanted = PureWindowsPath(name.strip())  # splits at both kinds of slash
         home, folders = self.place_of(annotation), place(wanted.parts[:-1])
-        stems = wanted.name.casefold(), wanted.stem.casefold()  # the name may have no extension
+        stems = folded(wanted.name), folded(wanted.stem)  # the name may have no extension
         keys = [("/", *home, *part, *folders, stem) for part in (place([subset]), ()) for stem in stems]
         if not home or home not in self._places:  # or else a namesake in another split would pass for it
             keys += [(*folders[start:], stem) for start in range(len(folders) + 1) for stem in stems]

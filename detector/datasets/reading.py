@@ -8,7 +8,7 @@ from typing import Any
 
 from detector.datasets import crops, memory
 from detector.datasets.checking import check
-from detector.datasets.classes import choose_class, same_class
+from detector.datasets.classes import choose_class, other_classes, same_class
 from detector.datasets.dataset import Dataset, Photo, describe_skips
 from detector.datasets.entries import Entries, Entry, Skip
 from detector.datasets.folders import read_path
@@ -44,7 +44,9 @@ def read_dataset(
                 skipped.append(str(result))
     if not photos or (annotated and not any(photo.objects for photo in photos)):
         raise DataError("\n".join(["nothing in the data can be used", *describe_skips(skipped)]))
-    return Dataset(label, tuple(photos), tuple(skipped), frozenset(_files(found)))
+    return Dataset(
+        label, tuple(photos), tuple(skipped), frozenset(_files(found)), other_classes(found, label)
+    )
 
 
 def _files(items: Iterable[Entry | Skip | Dataset]) -> Iterator[Path]:

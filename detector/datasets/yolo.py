@@ -1,7 +1,11 @@
 """YOLO: one text file for each image, and the class names in a file of their own."""
 
+import os
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import yaml
@@ -12,6 +16,7 @@ from detector.datasets.locating import Images
 from detector.errors import DataError
 
 NAME_LISTS = ("classes.txt", "*.names", "*.labels")
+ANY_YAML = "*.y*ml"
 LABEL_LINE = re.compile(r"\s*\d+(\s+[-+.\de]+){4}")
 LARGEST_SHARE = 1.5  # a box may stick out of the image; larger numbers are pixels
 
@@ -24,7 +29,7 @@ class Classes:
 
 def read(files: list[Path], images: Images) -> Entries:
     """The entries of those text files that are labels."""
-    classes: dict[Path, Classes] = {}
+    classes_in = cache(_classes_in)
     for file in files:
         if file.name.lower() in NAME_LISTS:
             continue
@@ -39,9 +44,8 @@ def read(files: list[Path], images: Images) -> Entries:
             if isinstance(image, Path):
                 yield Skip("unreadable annotation", file, str(error), image)
             continue
-        if file.parent not in classes:
-            classes[file.parent] = _classes(file.parent, images.root)
-        yield _entry(file, lines, image, classes[file.parent])
+        homes = islice(file.parents, len(file.parts) - len(images.root.parts) + 1)  # to just above the root
+        yield _entry(file, lines, image, next(filter(None, map(classes_in, homes)), Classes({})))
 
 
 def _entry(file: Path, lines: list[str], image: Path, classes: Classes) -> Entry | Skip:
@@ -75,23 +79,22 @@ def _mark(words: list[str], classes: Classes) -> Mark:
     return mark(classes.names.get(int(index), int(index)), xyxy, {})
 
 
-def _classes(folder: Path, root: Path) -> Classes:
-    """The nearest class names, from the labels' folder up to the one above the data set."""
-    for home in (folder, *folder.parents)[: len(folder.parts) - len(root.parts) + 2]:
-        for pattern in ("data.y*ml", *NAME_LISTS, "*.y*ml"):
-            for file in sorted(home.glob(pattern)):
-                try:
-                    if (classes := _read_classes(file)).names:
-                        return classes
-                except (OSError, ValueError, yaml.YAMLError) as error:
-                    if pattern != "*.y*ml":  # any other YAML file may be unrelated
-                        raise DataError(f"{file}: cannot read the class names: {error}") from error
-    return Classes({})
+def _classes_in(folder: Path) -> Classes | None:
+    names = sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else []  # noqa: PTH208
+    for pattern in ("data.y*ml", *NAME_LISTS, ANY_YAML):
+        for file in (folder / name for name in names if name[0] != "." and fnmatch(name.lower(), pattern)):
+            try:
+                if (classes := _read_classes(file)).names:
+                    return classes
+            except (OSError, ValueError, yaml.YAMLError) as error:
+                if pattern != ANY_YAML:  # which may be unrelated
+                    raise DataError(f"{file}: cannot read the class names: {error}") from error
+    return None
 
 
 def _read_classes(file: Path) -> Classes:
     text = read_text(file)
-    if file.suffix not in {".yaml", ".yml"}:
+    if file.suffix.lower() not in {".yaml", ".yml"}:
         return Classes(dict(enumerate(filter(None, map(str.strip, text.splitlines())))))
     settings = yaml.load(text, yaml.BaseLoader)  # all text, so that a class called "no" stays so
     names = settings.get("names") if isinstance(settings, dict) else None

@@ -157,6 +157,13 @@ def test_classes_are_listed_until_one_is_chosen(tmp_path):
     assert read_dataset(tmp_path, preferred_label="dog").label == "dog"
 
 
+def test_accents_match_however_they_are_encoded(tmp_path):
+    objects = [("caf\u00e9", CAT[1]), ("cafe\u0301", DOG[1]), ("caffe", DOG[1])]
+    write(tmp_path, {"e\u0301.jpg": None, "a.json": coco("\u00e9.jpg", objects)})
+    summary = read_dataset(tmp_path, label="caf\u00e9").summary()
+    assert summary == "caf\u00e9: 2 objects in 1 image\ntaken as background: caffe (1)"
+
+
 def test_sources_of_every_kind_merge(tmp_path):
     write(tmp_path, {"one/a.jpg": None, "one/a.xml": voc(objects=[CAT]), "b.png": None, "none/c.jpg": None})
     write(tmp_path, {"none/annotations.json": coco("c.jpg", [])})
@@ -224,6 +231,6 @@ def test_a_damaged_annotation_never_crashes(tmp_path_factory, kind, data):
 
 def test_real_data_sets(data):
     signs = read_dataset(data / "road-signs", label="speedlimit")
-    assert signs.summary() == "speedlimit: 201 objects in 250 images (79 with none), 18 ignored regions"
+    assert signs.summary().startswith("speedlimit: 201 objects in 250 images (79 with none), 18 ignored")
     cars = read_dataset(data / "uiuc-cars/train/car", negatives=data / "uiuc-cars/train/background")
     assert cars.summary() == "car: 550 objects in 1,050 images (500 with none)"

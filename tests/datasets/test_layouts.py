@@ -58,7 +58,7 @@ LAYOUTS = {
     "yolo roboflow darknet": ("train/a.jpg", {"train/a.txt": yolo(), "train/_darknet.labels": NAMES}),
     "yolo labelimg on windows": (
         "a.jpg",
-        {"a.txt": "\ufeff" + yolo().replace("\n", " \r\n\r\n"), "classes.txt": "\ufeffcat\r\ndog\r\n\r\n"},
+        {"a.txt": "\ufeff" + yolo().replace("\n", " \r\n\r\n"), "Classes.TXT": "\ufeffcat\r\ndog\r\n\r\n"},
     ),
     "yolo polygon": ("a.jpg", {"a.txt": "0 .125 .125 .375 .2 .2 .625", "classes.txt": NAMES}),
     "yolo with confidence": ("a.jpg", {"a.txt": "0\t.25\t.375\t.25\t.5\t.9", "classes.txt": NAMES}),
