@@ -2,5 +2,6 @@
 
 from detector.evaluation.figures import Evaluation
 from detector.evaluation.matching import match
+from detector.evaluation.report import write_report
 
-__all__ = ["Evaluation", "match"]
+__all__ = ["Evaluation", "match", "write_report"]

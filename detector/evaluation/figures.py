@@ -35,7 +35,7 @@ class Evaluation:
     skipped: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return f"<Evaluation {self.hits} hits, {self.misses} misses, {self.false_alarms} false, AP {self.ap:.3f}>"
+        return f"<Evaluation {self.hits} hits, {self.misses} misses, {self.false_alarms} false alarms>"
 
     @cached_property
     def truth(self) -> list[tuple[Photo, Box]]:

@@ -58,7 +58,10 @@ def match(
         photo=owner[counted],
         xyxy=boxes[counted],
         claimed=claimed[counted],
-        **{name: joined(name)[kept] for name in ("score", "confidence", "view", "azimuth")},
+        score=joined("score")[kept],
+        confidence=joined("confidence")[kept],
+        view=joined("view")[kept],
+        azimuth=joined("azimuth")[kept],
     )
 
 
