@@ -7,13 +7,21 @@ if TYPE_CHECKING:
     from detector.batch.pipeline import detect_all as detect_all
     from detector.detections import Detections as Detections
     from detector.errors import DetectorError as DetectorError
+    from detector.model import Model as Model
+    from detector.modelfile import load as load
+    from detector.search import detect as detect
     from detector.settings import Settings as Settings
+    from detector.training.trainer import train as train
 
 # Names load on first use, so that `detector --help` does not wait for Numba.
 _HOMES = {
     "Detections": "detections",
     "DetectorError": "errors",
+    "Model": "model",
     "Settings": "settings",
+    "detect": "search",
+    "load": "modelfile",
+    "train": "training.trainer",
     "detect_all": "batch.pipeline",
 }
 __all__ = list(_HOMES)

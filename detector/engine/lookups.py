@@ -1,0 +1,127 @@
+"""Summing look-ups over windows: quantize an attribute's coefficients, read its table, add."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detector.engine.jit import inline, kernel
+from detector.engine.simd import (
+    LANES,
+    at_least,
+    convert,
+    count_bits,
+    keep,
+    load,
+    look_up,
+    peek,
+    store,
+    vector_break_even,
+)
+
+RUN = 8  # look-ups between two chances to reject a window
+NEVER = -(2**30)  # a bound that rejects nothing
+BAND, ROW, COLUMN, LOW, HIGH = range(5)  # a coefficient's place, and the steps where it reaches 1 and 2
+
+
+class Program(NamedTuple):
+    """A stage's look-ups end to end, as the kernels read them. There are 4 or 8 coefficients to each."""
+
+    places: np.ndarray  # (look-ups, coefficients, 3) band, row, column
+    digits: np.ndarray  # (look-ups, coefficients, 16) what each step adds to the pattern, in base 81
+    tables: np.ndarray  # flat, with room to read past the last
+    bounds: np.ndarray  # one for each run
+    ends: np.ndarray  # where each sum's look-ups begin, and where the last ends
+
+    @classmethod
+    def of(
+        cls, coefficients: list[np.ndarray], tables: list[np.ndarray], bounds: list[np.ndarray]
+    ) -> "Program":
+        joined, steps = np.concatenate(coefficients), np.arange(16, dtype=np.uint8)
+        levels = (steps >= joined[..., LOW, None]).view(np.uint8) + (steps >= joined[..., HIGH, None])
+        return cls(
+            joined[..., :LOW].astype(np.int32),
+            levels * (3 ** (np.arange(joined.shape[1]) % 4)).astype(np.uint8)[:, None],
+            np.concatenate([*(table.ravel() for table in tables), np.zeros(128, np.int8)]),
+            np.concatenate(bounds),
+            np.cumsum([0, *map(len, tables)]),
+        )
+
+
+@kernel
+def locate(places: np.ndarray, across: int, down: int, plane: int, offsets: np.ndarray) -> None:
+    """Turn places in a window into offsets on a lattice."""
+    for index in range(places.size // 3):
+        band, row = peek(places, 3 * index + BAND), peek(places, 3 * index + ROW)
+        offsets[index] = band * plane + row * down + peek(places, 3 * index + COLUMN) * across
+
+
+@inline
+def _digit(bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, index: int) -> int:
+    return peek(digits, 16 * index + peek(bands, at + peek(offsets, index)))
+
+
+@inline
+def _run_one(
+    bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, first: int
+) -> int:
+    """One run's sum for the window at `at`."""
+    total, width = 0, digits.shape[1]
+    for lookup in range(first, first + RUN):
+        entry = lookup
+        for group in range(width * lookup + width - 4, width * lookup - 1, -4):
+            entry *= 81
+            for index in range(4):
+                entry += _digit(bands, at, offsets, digits, group + index)
+        total += peek(tables, entry)
+    return total
+
+
+@inline
+def _run_all(
+    bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, first: int
+) -> Any:
+    """One run's sums for the 64 windows from `at`, where look-ups have 4 coefficients."""
+    total = convert(0, np.int16)
+    for lookup in range(first, first + RUN):
+        pattern = convert(0, np.uint8)
+        for member in range(4):
+            index = 4 * lookup + member
+            pattern = pattern + look_up(digits, 16 * index, 16, load(bands, at + peek(offsets, index)))
+        total = total + convert(look_up(tables, 81 * lookup, 81, pattern), np.int16)
+    return convert(total, np.int32)
+
+
+@kernel
+def sum_windows(
+    bands: np.ndarray, blocks: np.ndarray, offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray,
+    bounds: np.ndarray, ends: np.ndarray, sums: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill the flat `sums` (sum, block, lane). A window that falls below a bound, or is not asked for, gets NEVER.
+
+    A block is two numbers: where its 64 windows start in `bands`, and a bit for each that is wanted.
+    All lanes run together while enough survive; the rest finish one by one.
+    """
+    few = vector_break_even() if digits.shape[1] == 4 else LANES
+    for part in range(len(ends) - 1):
+        for block in range(len(blocks) // 2):
+            at, alive, out = (
+                blocks[2 * block],
+                blocks[2 * block + 1],
+                (part * len(blocks) // 2 + block) * LANES,
+            )
+            first, last, totals = ends[part], ends[part + 1], convert(0, np.int32)
+            while first < last and count_bits(alive) > few:
+                totals = totals + _run_all(bands, at, offsets, digits, tables, first)
+                alive &= at_least(totals, peek(bounds, first // RUN))
+                first += RUN
+            store(sums, out, keep(totals, alive, NEVER))
+            while alive and first < last:
+                lane = count_bits((alive & -alive) - 1)
+                alive &= alive - 1
+                total = peek(sums, out + lane)
+                for run in range(first // RUN, last // RUN):
+                    total += _run_one(bands, at + lane, offsets, digits, tables, run * RUN)
+                    if total < peek(bounds, run):
+                        total = NEVER
+                        break
+                sums[out + lane] = total

@@ -1,0 +1,42 @@
+"""Candidates for objects, as the rows of one float array."""
+
+import numpy as np
+
+# The centre and height in image pixels, width over height, clockwise radians, then what the last stage found.
+X, Y, HEIGHT, ASPECT, TILT, SCORE, VIEW = range(7)
+COLUMNS = 7
+CORRECTIONS = 5  # a stage estimates one for each column up to TILT
+
+
+def boxes_of(poses: np.ndarray) -> np.ndarray:
+    """Upright (n, 4) boxes: left, top, right, bottom."""
+    half = poses[:, HEIGHT:TILT] / 2
+    half[:, 1] = half[:, 0]
+    half[:, 0] *= poses[:, ASPECT]
+    return np.concatenate([poses[:, :2] - half, poses[:, :2] + half], axis=1)
+
+
+def poses_of(boxes: np.ndarray) -> np.ndarray:
+    poses = np.zeros((len(boxes), COLUMNS))
+    poses[:, :2] = (boxes[:, :2] + boxes[:, 2:]) / 2
+    poses[:, HEIGHT] = boxes[:, 3] - boxes[:, 1]
+    poses[:, ASPECT] = (boxes[:, 2] - boxes[:, 0]) / poses[:, HEIGHT]
+    return poses
+
+
+def correct(poses: np.ndarray, corrections: np.ndarray) -> None:
+    """Move poses in place: along and down the window in heights, log height, log aspect, and radians."""
+    shift = (corrections[:, X] + 1j * corrections[:, Y]) * np.exp(1j * poses[:, TILT]) * poses[:, HEIGHT]
+    poses[:, X] += shift.real
+    poses[:, Y] += shift.imag
+    poses[:, HEIGHT] *= np.exp(corrections[:, HEIGHT])
+    poses[:, ASPECT] = np.exp(corrections[:, ASPECT])
+    poses[:, TILT] += corrections[:, TILT]
+
+
+def corrections_to(targets: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """What `correct` needs to move `poses` onto `targets`."""
+    gap = targets - poses
+    shift = (gap[:, X] + 1j * gap[:, Y]) * np.exp(-1j * poses[:, TILT]) / poses[:, HEIGHT]
+    growth = np.log(targets[:, HEIGHT] / poses[:, HEIGHT])
+    return np.stack([shift.real, shift.imag, growth, np.log(targets[:, ASPECT]), gap[:, TILT]], axis=1)

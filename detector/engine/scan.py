@@ -1,0 +1,145 @@
+"""The first stage of a search: every position at every scale, a tile at a time."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detector.engine.banks import BANKS
+from detector.engine.jit import kernel, scratch
+from detector.engine.lookups import NEVER, locate, sum_windows
+from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, TILT, VIEW, X, Y, correct
+from detector.engine.pyramid import Lattice, Pyramid
+from detector.engine.simd import LANES, at_least, count_bits, load, peek
+from detector.engine.stage import Stage
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a thread pool's
+_INSET = 2  # cells between the image's edge and the nearest window centre
+_TILE_ROWS, _TILE_COLUMNS = 128, 256  # window centres in a tile, at most: its bands should stay in the cache
+
+
+class Job(NamedTuple):
+    """One model's part in a scan. Jobs share tiles where bank, height and scales an octave agree."""
+
+    stage: Stage
+    scales: int  # in an octave
+    min_size: float
+    max_size: float
+
+
+class Tile(NamedTuple):
+    step: float  # image pixels in one of the tile's
+    top: int  # the first window centre, in cells
+    left: int
+    rows: int  # how many centres
+    columns: int
+
+
+def levels(job: Job, height: int, width: int) -> range:
+    """The rungs to scan. Rung k shrinks the image by 2 ** (k / scales), whatever sizes are asked for."""
+    largest = min(height, width / job.stage.aspects.min())
+    if largest < job.min_size:
+        return range(0)
+    low, high = (
+        job.scales * math.log2(size / job.stage.height) for size in (job.min_size, min(job.max_size, largest))
+    )
+    return range(math.ceil(low - 0.45), math.floor(high + 0.55) + 1)
+
+
+def tiles(step: float, height: int, width: int) -> Iterator[Tile]:
+    rows, columns = (max(round(side / step / 2) + 1 - 2 * _INSET, 1) for side in (height, width))
+    tall, wide = -(-rows // -(-rows // _TILE_ROWS)), -(-columns // -(-columns // _TILE_COLUMNS))
+    for top in range(0, rows, tall):
+        for left in range(0, columns, wide):
+            yield Tile(step, top + _INSET, left + _INSET, min(tall, rows - top), min(wide, columns - left))
+
+
+def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: bool = True) -> list[np.ndarray]:
+    """For each job, the corrected poses of the windows that pass its stage and, if `peaks`, beat their neighbours."""
+    sharers: dict[tuple[str, float], list[int]] = {}
+    for index, job in enumerate(jobs):
+        for level in levels(job, pyramid.height, pyramid.width):
+            sharers.setdefault((job.stage.bank, 2 ** (level / job.scales)), []).append(index)
+    work = [
+        (tile, indices)
+        for (_, step), indices in sharers.items()
+        for tile in tiles(step, pyramid.height, pyramid.width)
+    ]
+    hits = [[np.empty((0, COLUMNS + CORRECTIONS))] for _ in jobs]
+    results = mapper(lambda item: _scan_tile(pyramid, item[0], [jobs[i].stage for i in item[1]], peaks), work)
+    for (_, indices), found in zip(work, results, strict=True):
+        for index, rows in zip(indices, found, strict=True):
+            hits[index].append(rows)
+    return [_poses(np.concatenate(rows), job.stage) for rows, job in zip(hits, jobs, strict=True)]
+
+
+def _poses(hits: np.ndarray, stage: Stage) -> np.ndarray:
+    poses = hits[:, :COLUMNS].copy()
+    if stage.corrections:
+        correct(poses, hits[:, COLUMNS:])
+    return poses
+
+
+def _scan_tile(pyramid: Pyramid, tile: Tile, stages: list[Stage], peaks: bool) -> list[np.ndarray]:
+    bank = BANKS[stages[0].bank]
+    above = max(stage.rows for stage in stages) // 2 + bank.reach
+    beside = max(stage.columns for stage in stages) // 2 + bank.reach
+    lattice = Lattice.of(tile.rows + 2 * above - 1, tile.columns + 2 * beside - 1)
+    bands = bank.transform(pyramid.tile(tile.step, tile.top - above, tile.left - beside, lattice), lattice)
+    found = []
+    for stage in stages:
+        program, most = stage.program, len(stage.views) * lattice.plane
+        hits = scratch("hits", most * (COLUMNS + CORRECTIONS), np.float64)
+        count = _scan(
+            bands, lattice.start + (above - stage.rows // 2) * lattice.down + beside - stage.columns // 2,
+            lattice.down, lattice.plane, *tile, stage.height, peaks, *program, stage.units, stage.aspects,
+            scratch("offsets", program.places.size, np.int32), scratch("blocks", lattice.plane, np.int64),
+            scratch("sums", most + CORRECTIONS * LANES, np.int32), hits,
+        )  # fmt: skip
+        found.append(hits[:count].reshape(-1, COLUMNS + CORRECTIONS).copy())
+    return found
+
+
+@kernel
+def _scan(
+    bands: np.ndarray, origin: int, down: int, plane: int,
+    step: float, top: int, left: int, rows: int, columns: int, height: int, peaks: bool,
+    places: np.ndarray, digits: np.ndarray, tables: np.ndarray, bounds: np.ndarray, ends: np.ndarray,
+    units: np.ndarray, aspects: np.ndarray,
+    offsets: np.ndarray, blocks: np.ndarray, sums: np.ndarray, hits: np.ndarray,
+) -> int:  # fmt: skip
+    """Write each hit's pose and corrections to `hits`, and return how many numbers that is."""
+    locate(places, np.int64(1), down, plane, offsets)
+    count, views = ((rows - 1) * down + columns + LANES - 1) // LANES, len(aspects)
+    size, written = count * LANES, 0
+    for block in range(count):  # blocks run on from row to row, and leave out the margins between
+        wanted, first = 0, block * LANES
+        for row in range(first // down, min((first + LANES - 1) // down + 1, rows)):
+            low, high = max(row * down - first, 0), min(row * down + columns - first, LANES)
+            if high > low:
+                wanted |= (2 << high - 1) - (1 << low)
+        blocks[2 * block], blocks[2 * block + 1] = origin + first, wanted
+    sum_windows(bands, blocks[: 2 * count], offsets, digits, tables, bounds, ends[: views + 1], sums)
+    extra = sums[views * size :]
+    for first in range(0, views * size, LANES):
+        passed = at_least(load(sums, first), NEVER + 1)
+        while passed:
+            view, at = divmod(first + count_bits((passed & -passed) - 1), size)
+            passed &= passed - 1
+            total, beaten = peek(sums, view * size + at), False
+            for near in range(9 * peaks):
+                other = at + (near // 3 - 1) * down + near % 3 - 1
+                beaten |= 0 <= other < size and peek(sums, view * size + other) > total - (other < at)
+            if beaten:
+                continue
+            hit = hits[written:]
+            written += COLUMNS + CORRECTIONS
+            hit[X], hit[Y] = (2 * (left + at % down) - 0.5) * step, (2 * (top + at // down) - 0.5) * step
+            hit[HEIGHT], hit[ASPECT], hit[TILT] = height * step, aspects[view], 0
+            hit[SCORE], hit[VIEW] = total * units[view], view
+            blocks[0], blocks[1] = origin + at, 1
+            sum_windows(bands, blocks[:2], offsets, digits, tables, bounds, ends[views:], extra)
+            for index in range(len(units) - views):
+                hit[COLUMNS + index] = peek(extra, index * LANES) * units[views + index]
+    return written

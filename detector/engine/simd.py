@@ -1,0 +1,273 @@
+"""Vectors of 64 integers for Numba kernels.
+
+LLVM splits each operation to fit the CPU's registers. Only `look_up` names instructions.
+Nothing here checks bounds, and an index counts items from an array's start, whatever its shape.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 64
+_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: types.Integer) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, _lanes(ir.IntType(vector.dtype.bitwidth)))
+
+
+def _lanes(item: ir.Type) -> ir.VectorType:
+    return ir.VectorType(item, LANES)
+
+
+def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def _pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
+    mask = ir.Constant(ir.VectorType(_I32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(first, first if second is None else second, mask)
+
+
+def _spread(context: Any, builder: Any, value: Any, given: types.Type, wanted: Vector) -> Any:
+    """`value` as a vector, repeating it if it is a number."""
+    if isinstance(given, Vector):
+        return value
+    item = context.cast(builder, value, given, wanted.dtype)
+    return _pick(builder, [0] * LANES, builder.insert_element(_lanes(item.type)(None), item, _I32(0)))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, item: ir.Type) -> Any:
+    """A pointer to an `item` at the place that the first two arguments, an array and an index, name."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [index]), item.as_pointer())
+
+
+def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    @type_callable(function)
+    def typing(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Vector) else None
+
+    @lower_builtin(function, Vector, Vector)
+    @lower_builtin(function, Vector, types.Integer)
+    def lowering(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, args[0], _spread(context, builder, args[1], *signature.args[::-1]))
+
+
+def larger(left: Any, right: Any) -> Any:
+    """The signed maximum of each lane."""
+
+
+def smaller(left: Any, right: Any) -> Any:
+    """The signed minimum of each lane."""
+
+
+def high_product(left: Any, right: Any) -> Any:
+    """`left * right >> 16` in each 16-bit lane, without overflow."""
+
+
+def _high_product(builder: Any, left: Any, right: Any) -> Any:
+    wide = _lanes(_I32)
+    product = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
+    return builder.trunc(builder.lshr(product, wide([16] * LANES)), left.type)
+
+
+_binary(operator.add, ir.IRBuilder.add)
+_binary(operator.sub, ir.IRBuilder.sub)
+_binary(operator.mul, ir.IRBuilder.mul)
+_binary(operator.and_, ir.IRBuilder.and_)
+_binary(operator.rshift, ir.IRBuilder.ashr)
+_binary(larger, lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
+_binary(smaller, lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+_binary(high_product, _high_product)
+
+
+@intrinsic
+def magnitude(typing: Any, vector: Any) -> Any:
+    """The absolute value of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.abs.v{LANES}i{vector.dtype.bitwidth}"
+        return _call(builder, name, args[0].type, args[0], cgutils.false_bit)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def quotient(typing: Any, number: Any, vector: Any) -> Any:
+    """`number // vector` for positive values below 2**24, where IEEE division makes every CPU agree."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        top = _spread(context, builder, args[0], number, Vector(types.int32))
+        real = _lanes(ir.FloatType())
+        ratio = builder.fdiv(builder.sitofp(top, real), builder.sitofp(args[1], real))
+        return builder.fptosi(ratio, args[1].type)
+
+    return vector(number, vector), emit
+
+
+@intrinsic
+def convert(typing: Any, value: Any, kind: Any) -> Any:
+    """A vector widened or cut to another NumPy type, or a number repeated as one."""
+    result = Vector(kind.instance_type)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not isinstance(value, Vector):
+            return _spread(context, builder, args[0], value, result)
+        widen = builder.sext if value.dtype.signed else builder.zext
+        change = builder.trunc if result.dtype.bitwidth < value.dtype.bitwidth else widen
+        return change(args[0], context.get_value_type(result))
+
+    return result(value, kind), emit
+
+
+@intrinsic
+def peek(typing: Any, array: Any, index: Any) -> Any:
+    """One item, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = builder.load(_address(context, builder, signature, args, context.get_value_type(array.dtype)))
+        return context.cast(builder, item, array.dtype, types.int64)
+
+    return types.int64(array, index), emit
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return Vector(array.dtype)(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
+
+    return types.void(array, index, Vector(array.dtype)), emit
+
+
+@intrinsic
+def store_halves(typing: Any, array: Any, index: Any, gap: Any, vector: Any) -> Any:
+    """Store the first half of the lanes at `index`, and the second half `gap` items further."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for first, at in ((0, args[1]), (LANES // 2, builder.add(args[1], args[2]))):
+            half = _pick(builder, range(first, first + LANES // 2), args[3])
+            builder.store(half, _address(context, builder, signature, (args[0], at), half.type), align=1)
+
+    return types.void(array, types.intp, types.intp, Vector(array.dtype)), emit
+
+
+@intrinsic
+def at_least(typing: Any, vector: Any, bound: Any) -> Any:
+    """One bit for each lane that reaches `bound`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floor = _spread(context, builder, args[1], bound, vector)
+        return builder.bitcast(builder.icmp_signed(">=", args[0], floor), _I64)
+
+    return types.int64(vector, bound), emit
+
+
+@intrinsic
+def keep(typing: Any, vector: Any, mask: Any, otherwise: Any) -> Any:
+    """The lanes whose bit is set in `mask`, with a number in place of the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kept = builder.bitcast(args[1], _lanes(ir.IntType(1)))
+        return builder.select(kept, args[0], _spread(context, builder, args[2], otherwise, vector))
+
+    return vector(vector, types.int64, otherwise), emit
+
+
+@intrinsic
+def count_bits(typing: Any, mask: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+def _features(context: Any) -> list[str]:
+    return context.codegen().magic_tuple()[2].split(",")
+
+
+def _shuffle(context: Any, builder: Any, table: Any, indices: Any) -> Any:
+    """Read a 16-byte table at the low four bits of each index, with the widest shuffle that the CPU has."""
+    features, triple = _features(context), context.codegen().magic_tuple()[0]
+    if "+avx512bw" in features:
+        width, name = 64, "llvm.x86.avx512.pshuf.b.512"
+    elif "+avx2" in features:
+        width, name = 32, "llvm.x86.avx2.pshuf.b"
+    elif "+ssse3" in features:
+        width, name = 16, "llvm.x86.ssse3.pshuf.b.128"
+    else:
+        indices = builder.and_(indices, indices.type([15] * LANES))
+        if not triple.startswith(("aarch64", "arm64")):
+            for lane in map(_I32, range(LANES)):
+                item = builder.extract_element(table, builder.extract_element(indices, lane))
+                indices = builder.insert_element(indices, item, lane)
+            return indices
+        width, name = 16, "llvm.aarch64.neon.tbl1.v16i8"
+    table = _pick(builder, [lane % 16 for lane in range(width)], table)
+    parts = [
+        _call(builder, name, table.type, table, _pick(builder, range(first, first + width), indices))
+        for first in range(0, LANES, width)
+    ]
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [_pick(builder, both, *parts[first : first + 2]) for first in range(0, len(parts), 2)]
+    return parts[0]
+
+
+@intrinsic(prefer_literal=True)
+def look_up(typing: Any, array: Any, index: Any, size: Any, indices: Any) -> Any:
+    """`array[index + indices]` for a table of a constant `size`, up to 128 bytes. May read all 128."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def pieces(width: int) -> list[Any]:
+            start = _address(context, builder, signature, args, ir.VectorType(_I8, width))
+            count = -(-size.literal_value // width)
+            return [builder.load(builder.gep(start, [_I32(piece)]), align=1) for piece in range(count)]
+
+        lanes = args[3]
+        if size.literal_value > 64 and "+avx512vbmi" in _features(context):
+            low, high = pieces(64)
+            return _call(builder, "llvm.x86.avx512.vpermi2var.qi.512", lanes.type, low, lanes, high)
+        choices, bit = [_shuffle(context, builder, piece, lanes) for piece in pieces(16)], 4
+        while len(choices) > 1:  # each higher bit of the index chooses between two pieces
+            shifted = builder.shl(lanes, lanes.type([7 - bit] * LANES))
+            odd = builder.icmp_signed("<", shifted, lanes.type(None))
+            pairs = [choices[first : first + 2] for first in range(0, len(choices), 2)]
+            choices, bit = [builder.select(odd, pair[-1], pair[0]) for pair in pairs], bit + 1
+        return choices[0]
+
+    return Vector(array.dtype)(array, index, size, indices), emit
+
+
+@intrinsic
+def vector_break_even(typing: Any) -> Any:
+    """About how many scalar look-ups cost as much as one for all lanes. It changes speed, never results."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        features = _features(context)
+        return _I64(1 if "+avx512vbmi" in features else 4 if "+avx2" in features else 8)
+
+    return types.int64(), emit

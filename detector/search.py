@@ -1,0 +1,110 @@
+"""A whole search: scan, judge, merge, and decide what to report."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from detector.detections import Detections
+from detector.engine.judge import judge
+from detector.engine.merge import merge, thin
+from detector.engine.poses import HEIGHT, SCORE, VIEW, boxes_of
+from detector.engine.pyramid import Pyramid
+from detector.engine.scan import Job, Mapper, scan
+from detector.engine.stage import Stage
+from detector.errors import DetectorError
+from detector.images import Picture, load_picture
+from detector.model import Model
+from detector.modelfile import load
+from detector.settings import Settings
+
+_SIZE_SLACK = 1.25  # an estimate this far outside the sizes asked for may still be an object inside them
+
+
+def detect(
+    image: Any,
+    models: Sequence[Model | str | os.PathLike[str]] = ("face",),
+    *,
+    threads: int = 1,
+    channels: str = "bgr",
+    **settings: float | None,
+) -> Detections:
+    """`Model.detect` for several models at once, over shared bands."""
+    listed = [models] if isinstance(models, Model | str | os.PathLike) else models
+    loaded, chosen = [m if isinstance(m, Model) else load(m) for m in listed], Settings(**settings)
+    reduction, upsampling = resolution(loaded, chosen)
+    picture = load_picture(image, channels=channels, reduction=reduction, upsampling=upsampling)
+    return search(loaded, picture, chosen, threads)
+
+
+def sizes(model: Model, settings: Settings) -> tuple[float, float]:
+    largest = settings.max_size or math.inf
+    return settings.min_size or min(model.min_size, largest), largest
+
+
+def resolution(models: Sequence[Model], settings: Settings) -> tuple[float, float]:
+    """How far an image may be shrunk before the search, and how far the scan will enlarge it."""
+    if not models:
+        raise DetectorError("no model was given")
+    reduction = min(sizes(model, settings)[0] / model.stages[-1].height for model in models)
+    upsampling = max(model.stages[0].height / sizes(model, settings)[0] for model in models)
+    return max(reduction, 1), max(upsampling, 1)
+
+
+@contextmanager
+def mapping(threads: int) -> Iterator[Mapper]:
+    """A `map` that uses this many threads."""
+    if threads < 1:
+        raise DetectorError(f"threads must be 1 or more, not {threads}")
+    if threads == 1:
+        yield map
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield pool.map
+
+
+def search(models: Sequence[Model], picture: Picture, settings: Settings, threads: int = 1) -> Detections:
+    pyramid, found = Pyramid(picture.grey), []
+    with mapping(threads) as mapper:
+        scanned = scan(pyramid, [job(model, picture, settings) for model in models], mapper)
+        for model, poses in zip(models, scanned, strict=True):
+            found.append(report(model, narrow(pyramid, model.stages[1:], poses, mapper), picture, settings))
+    return Detections.join(found)
+
+
+def job(model: Model, picture: Picture, settings: Settings) -> Job:
+    low, high = sizes(model, settings)
+    return Job(model.stages[0], model.scales, low / picture.scale, high / picture.scale)
+
+
+def narrow(pyramid: Pyramid, stages: Sequence[Stage], poses: np.ndarray, mapper: Mapper = map) -> np.ndarray:
+    """The candidates that pass all these stages."""
+    for stage in stages:
+        poses = judge(pyramid, stage, thin(poses), mapper)
+    return poses
+
+
+def report(model: Model, poses: np.ndarray, picture: Picture, settings: Settings) -> Detections:
+    """The last stage's candidates as detections in the full picture."""
+    low, high = sizes(model, settings)
+    heights = poses[:, HEIGHT] * picture.scale
+    poses = merge(poses[(heights * _SIZE_SLACK >= low) & (heights <= high * _SIZE_SLACK)])
+    poses[:, : HEIGHT + 1] *= picture.scale
+    poses[:, HEIGHT] = np.minimum(np.maximum(poses[:, HEIGHT], low), high)
+    corner = (picture.width, picture.height) * 2
+    boxes = np.minimum(np.maximum(boxes_of(poses), 0), corner).round(2)
+    confidence = model.confidence(poses[:, SCORE]).round(12)  # past here, CPUs' exp may differ
+    kept = (confidence >= settings.threshold(model.prior)) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    views = [model.stages[-1].views[int(index)] for index in poses[kept, VIEW]]
+    return Detections(
+        xyxy=boxes[kept],
+        confidence=confidence[kept],
+        score=poses[kept, SCORE],
+        label=np.array([model.label] * len(views), str),
+        view=np.array([view.name for view in views], str),
+        azimuth=np.array([view.azimuth for view in views], float),
+    )

@@ -1,0 +1,148 @@
+"""Learning tables one after another, each on what the earlier ones still get wrong."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from detector.engine.jit import kernel
+from detector.engine.simd import LANES, peek
+from detector.engine.stage import Lookups
+from detector.training.attributes import PATTERNS, WIDTH, choose, patterns
+
+_SAMPLE = 12288  # samples on which an attribute is chosen; its table is then counted on all
+_POOL = 768  # coefficients drawn with each sample
+_TRIES = 64  # of which this many are tried for each place in an attribute
+_TURNS = 4
+_REDRAW = 16  # look-ups between draws
+_SHRINK = 0.15
+_SMOOTH = 1e-3
+_CAP = 4.0
+
+
+class Goal(Protocol):
+    """What the tables should add up to."""
+
+    unit: float
+
+    def pull(self, samples: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """These samples' gradients and weights."""
+
+    def learn(self, pattern: np.ndarray) -> np.ndarray:
+        """The table for an attribute with these patterns, which from now on counts as added."""
+
+
+class Separation:
+    """Real AdaBoost: a table is the log ratio of the weighted object and background histograms."""
+
+    unit = 1 / 128
+
+    def __init__(self, scores: np.ndarray, objects: int, share: float | None) -> None:
+        """The first `objects` samples are objects. With no `share` of the weight, the classes start level."""
+        self.objects = objects
+        self.signs = np.where(np.arange(len(scores)) < objects, 1, -1).astype(np.float32)
+        self.losses = np.exp(np.clip(-self.signs * scores / 2, -30, 30)).astype(np.float32)
+        self.priors = np.array([(share or 1) / objects, 1 / (len(scores) - objects)])
+        if share is None:
+            for part in np.split(self.losses, [objects]):
+                part /= part.mean()
+
+    def pull(self, samples: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        signs = self.signs[samples]
+        weights = np.minimum(self.losses[samples], _CAP) * np.where(signs > 0, *self.priors)
+        return signs * weights, weights
+
+    def learn(self, pattern: np.ndarray) -> np.ndarray:
+        sides = [
+            (pattern[part], self.losses[part]) for part in (slice(self.objects), slice(self.objects, None))
+        ]
+        histograms = np.zeros((2, PATTERNS))
+        for side, histogram in zip(sides, histograms, strict=True):
+            _count(*side, -_CAP, _CAP, histogram)
+        histograms *= self.priors[:, None]
+        histograms += _SMOOTH * histograms.sum() / 2 + 1e-300
+        table = _rounded(_SHRINK * np.log(histograms[0] / histograms[1]) / self.unit)
+        for side, sign in zip(sides, (-1, 1), strict=True):
+            _multiply(*side, np.exp(sign * self.unit / 2 * table).astype(np.float32))
+        return table
+
+
+class Estimation:
+    """Gradient boosting of one number, robust to outliers: a table is each pattern's mean error."""
+
+    def __init__(self, targets: np.ndarray) -> None:
+        self.mean, self.spread = float(targets.mean()), float(targets.std())
+        self.unit = max(self.spread / 160, abs(self.mean) / 1024, 1e-5)
+        self.errors = (targets - self.mean).astype(np.float32)
+        self.ones, self.limit = np.ones_like(self.errors), self.spread
+
+    def pull(self, samples: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        self.limit = 2 * float(np.abs(self.errors[samples]).mean())
+        return np.clip(self.errors[samples], -self.limit, self.limit), self.ones[samples]
+
+    def learn(self, pattern: np.ndarray) -> np.ndarray:
+        errors, counts = np.zeros((2, PATTERNS))
+        _count(pattern, self.errors, -self.limit, self.limit, errors)
+        _count(pattern, self.ones, 0.0, 1.0, counts)
+        step = np.clip(round(self.mean / self.unit), -48, 48)  # the first tables also carry the mean
+        table = _rounded(0.4 * errors / (counts + 20) / self.unit, 79)
+        self.errors -= (table * np.float32(self.unit))[pattern]
+        self.mean -= step * self.unit
+        return table + np.int8(step)
+
+
+def boost(
+    matrix: np.ndarray, places: np.ndarray, goal: Goal, count: int, random: np.random.Generator,
+    advance: Callable[[int], object],
+) -> Lookups:  # fmt: skip
+    """`count` look-ups, from a (coefficients, samples) matrix and each coefficient's band, row and column."""
+    coefficients, tables = np.empty((count, WIDTH, 5), np.uint8), np.empty((count, PATTERNS), np.int8)
+    pattern = np.empty(matrix.shape[1], np.uint8)
+    for index in range(count):
+        if index % _REDRAW == 0:
+            samples, worth = _draw(goal.pull(slice(None))[1], random)
+            rows = random.permutation(len(matrix))[:_POOL]
+            pool = np.empty((len(rows), len(samples)), np.uint8)
+            _gather(matrix, rows, samples, pool)
+        gradients, weights = goal.pull(samples)
+        tries = random.integers(len(rows), size=(_TURNS, _TRIES))
+        chosen = choose(pool, gradients * worth, weights * worth, tries, _SMOOTH)
+        chosen[:, 0] = rows[chosen[:, 0]]
+        patterns(matrix, chosen, pattern)
+        coefficients[index], tables[index] = np.c_[places[chosen[:, 0]], chosen[:, 1:]], goal.learn(pattern)
+        advance(1)
+    return Lookups.unbounded(coefficients, tables, goal.unit)
+
+
+def _draw(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Samples drawn by priority, heavy ones for certain, and how many each stands for."""
+    size = min(_SAMPLE, max(len(weights) // 4 // LANES, 1) * LANES)
+    weights = weights + 1e-30
+    priority = weights / (1 - random.random(len(weights)))
+    order = np.argpartition(-priority, size)
+    samples = np.sort(order[:size])
+    return samples, np.maximum(priority[order[size]] / weights[samples], 1)
+
+
+def _rounded(values: np.ndarray, limit: int = 127) -> np.ndarray:
+    return np.clip(values.round(), -limit, limit).astype(np.int8)
+
+
+@kernel
+def _gather(matrix: np.ndarray, rows: np.ndarray, samples: np.ndarray, pool: np.ndarray) -> None:
+    for row in range(len(rows)):
+        first = rows[row] * matrix.shape[1]
+        for sample in range(len(samples)):
+            pool[row, sample] = peek(matrix, first + samples[sample])
+
+
+@kernel
+def _count(pattern: np.ndarray, values: np.ndarray, low: float, high: float, histogram: np.ndarray) -> None:
+    for sample in range(len(pattern)):
+        histogram[pattern[sample]] += min(max(values[sample], low), high)
+
+
+@kernel
+def _multiply(pattern: np.ndarray, values: np.ndarray, factors: np.ndarray) -> None:
+    for sample in range(len(pattern)):
+        values[sample] = max(values[sample] * factors[pattern[sample]], np.float32(1e-25))

@@ -1,0 +1,43 @@
+"""The last step of training: set the confidence on held-out photos, and measure the model there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from detector.datasets import Photo
+from detector.engine.scan import Mapper
+from detector.evaluation import Evaluation, match
+from detector.model import Model
+from detector.training.calibration import confidence_curve
+from detector.training.material import Part
+
+_ENOUGH = 30  # objects in complete photos, from which the partly annotated ones would only flatter the model
+_LARGEST = 4e6  # pixels searched in one photo; in a larger one, the search starts at larger objects
+
+
+def calibrated(model: Model, held: Part, mapper: Mapper) -> tuple[Model, Evaluation]:
+    photos = list(held.complete)
+    if sum(len(photo.objects) for photo in photos) < _ENOUGH:
+        photos += [_with_room(photo) for photo in held.with_objects if not photo.complete]
+
+    def search(photo: Photo) -> object:
+        shortest = min((box.xyxy[3] - box.xyxy[1] for box in photo.objects), default=np.inf)
+        affordable = model.min_size * (photo.width * photo.height / _LARGEST) ** 0.5
+        return model.detect(
+            photo.source, min_size=max(model.min_size, min(affordable, 0.8 * shortest)), min_confidence=0
+        )
+
+    found = match(photos, list(mapper(search, photos)))
+    slope, intercept = confidence_curve(found.score, found.right)
+    model = replace(model, slope=slope, intercept=intercept, prior=max(found.objects, 1) / len(photos))
+    return model, replace(found, confidence=model.confidence(found.score), label=model.label)
+
+
+def _with_room(photo: Photo) -> Photo:
+    """A crop with a border round it, as an object in a photo has."""
+    if not photo.crop:
+        return photo
+    room = min(photo.width, photo.height) // 2
+    boxes = tuple(replace(box, xyxy=tuple(np.add(box.xyxy, room))) for box in photo.objects)
+    grey = np.pad(photo.grey(), room, "edge")
+    return replace(photo, source=grey, width=grey.shape[1], height=grey.shape[0], objects=boxes)

@@ -1,0 +1,86 @@
+"""What to train, chosen from the data: stages, window sizes and effort."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from detector.engine.stage import Stage
+from detector.training.views import Group, pooled
+
+_FULL_EFFORT = 16_000  # examples from which more bring no larger model
+
+
+class StagePlan(NamedTuple):
+    name: str
+    stage: Stage  # its geometry, with nothing trained yet
+    groups: Sequence[Group]
+    rounds: Sequence[int]  # look-ups added to each view, on fresh samples each time
+    objects: int  # samples for a view in a round
+    backgrounds: int
+    corrections: int  # look-ups for each
+    survival: float  # the share of background that may pass, unless
+    loss: float  # that would lose more than this share of held-out objects
+
+    def columns(self, group: Group) -> int:
+        """The width of one view's own window."""
+        spare = max(other.aspect for other in self.groups) - group.aspect
+        return self.stage.columns - 2 * round(spare * self.stage.height / 4)
+
+
+class Plan(NamedTuple):
+    stages: Sequence[StagePlan]
+    scales: int  # in an octave
+
+
+def scanned_height(aspect: float) -> int:
+    """15 pixels for all but very tall or wide objects, so that most models can share their bands."""
+    return round(15 * math.sqrt(min(max(0.6 / aspect, 1), 9) / min(max(aspect / 3, 1), 3)))
+
+
+def window(bank: str, height: int, groups: Sequence[Group], context: float) -> Stage:
+    """An untrained stage whose window holds any of these views, with `context` of its size on each side."""
+    widest = max(group.aspect for group in groups)
+    margin = 2 * context * height * min(widest, 1)
+    return Stage(
+        bank, height, *(2 * math.ceil((side + margin) / 4) for side in (height, height * widest)), ()
+    )
+
+
+def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
+    """Scan coarsely for any view, sift the candidates at twice the cost, then ask each view's own detector."""
+    every = pooled(views, "any", mirror)
+    effort = min(math.sqrt(len(every.members) / _FULL_EFFORT), 1)
+
+    def scaled(full: int, least: int) -> int:
+        return max(round(full * effort / 16) * 16, least)
+
+    def height(square: int) -> int:  # windows of any shape hold about as many pixels
+        return round(square * (0.8 / every.aspect) ** 0.3)
+
+    shapes = [pooled(part, f"shape-{n}", mirror) for n, part in enumerate(_by_shape(views), 1)]
+    each = math.sqrt(min(3 / len(views), 1))
+    stages = [
+        StagePlan(
+            "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
+            (16, 48, scaled(192, 32)), scaled(60_000, 6000), scaled(80_000, 12_000), scaled(96, 48), 0.004, 0.04,
+        ),
+        StagePlan(
+            "sift", window("default", height(22), shapes, 0.2), shapes,
+            (scaled(384, 48),) * 2, scaled(80_000, 6000), scaled(120_000, 12_000), scaled(256, 64), 0.08, 0.02,
+        ),
+        StagePlan(
+            "views", window("default", height(32), views, 0.18), views,
+            (scaled(round(768 * each), 96),) * 3, scaled(round(70_000 * each), 6000), scaled(120_000, 12_000), scaled(256, 64), 0.2, 0.005,
+        ),
+    ]  # fmt: skip
+    return Plan(stages, scales=3)
+
+
+def _by_shape(views: Sequence[Group]) -> list[list[Group]]:
+    """Views in as few sets as keep the widths within each similar."""
+    logs = np.log([view.aspect for view in views])
+    count = 1 + int(np.ptp(logs) / math.log(1.5))
+    sets = np.minimum((logs - logs.min()) / (np.ptp(logs) + 1e-9) * count, count - 1).astype(int)
+    return [[view for view, at in zip(views, sets, strict=True) if at == index] for index in np.unique(sets)]

@@ -1,0 +1,156 @@
+"""Gathering a stage's samples: what the stages before it make of objects, and of background."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from detector.engine.merge import thin
+from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, TILT, boxes_of, corrections_to
+from detector.engine.pyramid import Pyramid
+from detector.engine.scan import Job, Mapper, scan
+from detector.engine.stage import Stage
+from detector.search import narrow
+from detector.training.examples import Example
+from detector.training.sheets import Background, compose
+from detector.training.views import EITHER, Group
+from detector.training.windows import Windows
+
+_SCENE = 96  # examples on one sheet
+_BATCH = 8  # sheets between two looks at how many samples there are
+_MOST_PASSES = 12  # over the backgrounds, in search of hard ones
+_APART = 0.3  # the IoU with every object below which a window is background
+
+
+class Samples(NamedTuple):
+    windows: np.ndarray
+    corrections: np.ndarray  # what would move each onto its object
+    owners: np.ndarray  # a number for each object shown, shared by its windows
+
+
+@dataclass(frozen=True)
+class Sampler:
+    examples: Sequence[Example]
+    backgrounds: Sequence[Background]
+    scales: int
+    smallest: float  # the height from which objects are sought
+    largest: float  # and up to which examples are shown
+    tilt: float
+    mapper: Mapper
+
+    def objects(
+        self, group: Group, before: Sequence[Stage], windows: Windows, count: int, overlap: float,
+        random: np.random.Generator, copies: int = 1,
+    ) -> Samples:  # fmt: skip
+        """Candidates that `before` finds on varied examples, with at least this IoU.
+
+        With no stage before, `copies` windows on each, as near as a scan's nearest might be.
+        """
+
+        def from_sheet(random: np.random.Generator, turn: int) -> Samples:
+            picks = random.integers(len(group.members), size=_SCENE)
+            flips = np.where(
+                group.flips[picks] == EITHER, random.integers(2, size=_SCENE), group.flips[picks]
+            )
+            height = self.largest * (self.smallest / self.largest) ** random.random() ** 1.5
+            backdrop = self.backgrounds[random.integers(len(self.backgrounds))].grey
+            scene = compose(
+                [self.examples[i] for i in group.members[picks]], flips, height, self.tilt, backdrop, random
+            )
+            pyramid = Pyramid(scene.grey)
+            if before:
+                poses = self._candidates(pyramid, before, height / 1.3, height * 1.3)
+                ious = overlaps(boxes_of(poses), boxes_of(scene.poses))[0]
+                poses, owners = poses[(near := ious.max(axis=1) >= overlap)], ious.argmax(axis=1)[near]
+            else:
+                owners = np.arange(_SCENE).repeat(copies)
+                poses = self._jittered(scene.poses[owners], windows.stage, random)
+            wanted = corrections_to(scene.poses[owners], poses)
+            return Samples(windows.cut(pyramid, poses), wanted, owners + (random.integers(2**40) << 8))
+
+        return self._gather(from_sheet, count, math.ceil(2 * count / _SCENE), windows, random)
+
+    def background(
+        self,
+        before: Sequence[Stage],
+        windows: Windows,
+        count: int,
+        random: np.random.Generator,
+        peaks: bool = True,
+    ) -> np.ndarray:
+        """Windows clear of objects that pass `before`, or random ones. Fewer than `count` if they run out."""
+        sheets = len(self.backgrounds)
+        most = max(count // min(4 * sheets, 256), 64)  # from one sheet, so that many have their say
+        order = random.permutation(sheets)
+
+        def from_sheet(random: np.random.Generator, turn: int) -> Samples:
+            sheet = self.backgrounds[order[turn % sheets]].varied(random)
+            pyramid = Pyramid(sheet.grey)
+            if before:
+                poses = self._candidates(pyramid, before, self.smallest, math.inf, peaks)
+                poses = poses[random.permutation(len(poses))[: 2 * most]]
+            else:
+                poses = np.zeros((2 * most, COLUMNS))
+                poses[:, :HEIGHT] = random.random((len(poses), 2)) * sheet.grey.shape[::-1]
+                poses[:, HEIGHT] = self.smallest * np.exp(random.exponential(0.5, len(poses)))
+                poses[:, ASPECT] = windows.stage.columns / windows.stage.rows
+            boxes = boxes_of(poses)
+            clear = overlaps(boxes, sheet.objects)[0].max(axis=1, initial=0) < _APART
+            clear &= overlaps(boxes, sheet.ignored)[1].max(axis=1, initial=0) < 0.1
+            poses = poses[clear][:most]
+            return Samples(
+                windows.cut(pyramid, poses), np.empty((len(poses), CORRECTIONS)), np.empty(len(poses), int)
+            )
+
+        return self._gather(from_sheet, count, max(_MOST_PASSES * sheets, 64), windows, random).windows
+
+    def _candidates(
+        self, pyramid: Pyramid, stages: Sequence[Stage], low: float, high: float, peaks: bool = True
+    ) -> np.ndarray:
+        poses = scan(pyramid, [Job(stages[0], self.scales, low, high)], peaks=peaks)[0]
+        return thin(narrow(pyramid, stages[1:], poses)) if stages[-1].corrections else poses
+
+    def _jittered(self, truth: np.ndarray, stage: Stage, random: np.random.Generator) -> np.ndarray:
+        poses, noise = truth.copy(), random.uniform(-1, 1, (len(truth), 3))
+        poses[:, :HEIGHT] += noise[:, :HEIGHT] * truth[:, HEIGHT, None] / stage.height
+        poses[:, HEIGHT] *= 2 ** (noise[:, HEIGHT] / 2 / self.scales)
+        poses[:, TILT] = 0
+        return poses
+
+    def _gather(
+        self, from_sheet: Callable[[np.random.Generator, int], Samples], count: int, sheets: int, windows: Windows,
+        random: np.random.Generator,
+    ) -> Samples:  # fmt: skip
+        """Up to `count` samples from up to `sheets` sheets, the same however many threads there are."""
+        whole = Samples(
+            np.empty((count, windows.pixels), np.int16), np.empty((count, CORRECTIONS)), np.empty(count, int)
+        )
+        filled = 0
+        for first in range(0, sheets, _BATCH):
+            for part in self.mapper(
+                lambda job: from_sheet(*job),
+                zip(random.spawn(_BATCH), range(first, first + _BATCH), strict=True),
+            ):
+                taken = min(len(part.windows), count - filled)
+                for target, source in zip(whole, part, strict=True):
+                    target[filled : filled + taken] = source[:taken]
+                filled += taken
+            if filled == count:
+                break
+        return Samples(*(array[:filled] for array in whole))
+
+
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(boxes, others) IoU, and the share of each box that each other covers."""
+    width, height = (
+        np.maximum(
+            np.minimum.outer(boxes[:, axis + 2], others[:, axis + 2])
+            - np.maximum.outer(boxes[:, axis], others[:, axis]),
+            0,
+        )
+        for axis in (0, 1)
+    )
+    shared, (area, other) = width * height, ((b[:, 2:] - b[:, :2]).prod(axis=1) for b in (boxes, others))
+    return shared / (area[:, None] + other - shared), shared / area[:, None]

@@ -1,0 +1,98 @@
+"""Sample windows, kept as pixels, and their bands and scores by the code that detection uses."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from detector.engine.banks import BANKS
+from detector.engine.jit import kernel
+from detector.engine.judge import sum_block
+from detector.engine.lookups import RUN, locate
+from detector.engine.pyramid import Lattice, Pyramid
+from detector.engine.simd import LANES, load, store
+from detector.engine.stage import Lookups, Stage, View
+
+
+class Windows:
+    """Cuts and measures one stage's windows. A set of them is an (n, pixels) array."""
+
+    def __init__(self, stage: Stage, scanned: bool) -> None:
+        self.stage, self.bank = stage, BANKS[stage.bank]
+        margin = self.bank.reach * scanned  # a scanned window's bands see the image around it
+        self.lattice = lattice = Lattice.of(stage.rows + 2 * margin, stage.columns + 2 * margin, LANES)
+        self.origin = lattice.start + margin * (lattice.down + lattice.across)
+        self.pixels = 4 * lattice.size // LANES
+
+    def cut(self, pyramid: Pyramid, poses: np.ndarray) -> np.ndarray:
+        windows = np.empty((len(poses), self.pixels), np.int16)
+        for first in range(0, len(poses), LANES):
+            block = poses[first : first + LANES]
+            planes = self.lattice.planes(pyramid.patches(block, self.stage.height, self.lattice), 4)
+            windows[first : first + LANES].reshape(len(block), *planes.shape[:3])[:] = np.moveaxis(
+                planes, 3, 0
+            )[: len(block)]
+        return windows
+
+    def places(self, columns: int | None = None) -> np.ndarray:
+        """(n, 3) band, row and column of every coefficient in the middle `columns` of the window."""
+        stage = self.stage
+        places = np.indices((len(self.bank.names), stage.rows, stage.columns), np.int32).reshape(3, -1).T
+        return places[abs(2 * places[:, 2] + 1 - stage.columns) < (columns or stage.columns)]
+
+    def matrix(
+        self, sets: list[np.ndarray], places: np.ndarray, so_far: Lookups | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The (places, windows) band values, and each window's score so far. Sets are filled up to whole blocks."""
+        lattice, count = self.lattice, sum(map(whole_blocks, sets))
+        offsets, matrix, scores = (
+            np.empty(len(places), np.int32),
+            np.empty((len(places), count), np.uint8),
+            np.zeros(count),
+        )
+        locate(np.ascontiguousarray(places)[:, None], lattice.across, lattice.down, lattice.plane, offsets)
+        scorer = so_far and self._scorer([so_far])
+        for block, bands in enumerate(bands for windows in sets for bands in self._bands(windows)):
+            _copy_block(bands, self.origin, offsets, matrix, block * LANES)
+            if scorer:
+                scores[block * LANES :][:LANES] = (
+                    sum_block(scorer, bands, lattice, self.origin, LANES)[0] * scorer.units[0]
+                )
+        return matrix, scores
+
+    def partial_sums(self, windows: np.ndarray, lookups: Lookups) -> np.ndarray:
+        """(runs, windows) sums in table units, after each run of look-ups."""
+        runs = [
+            Lookups.unbounded(
+                lookups.coefficients[at : at + RUN], lookups.tables[at : at + RUN], lookups.unit
+            )
+            for at in range(0, len(lookups), RUN)
+        ]
+        scorer = self._scorer(runs)
+        sums = [sum_block(scorer, bands, self.lattice, self.origin, LANES) for bands in self._bands(windows)]
+        return np.concatenate([np.empty((len(runs), 0), np.int32), *sums], axis=1)[:, : len(windows)].cumsum(
+            axis=0, dtype=np.int32
+        )
+
+    def _scorer(self, sums: list[Lookups]) -> Stage:
+        return replace(
+            self.stage, trained=tuple(View("", 1, part) for part in sums), corrections=()
+        ).without_bounds()
+
+    def _bands(self, windows: np.ndarray) -> Iterator[np.ndarray]:
+        pixels = self.lattice.buffer("pixels", 4, np.int16)
+        planes = self.lattice.planes(pixels, 4)
+        for first in range(0, len(windows), LANES):
+            block = windows.take(np.arange(first, first + LANES), axis=0, mode="wrap")
+            planes[:] = block.T.reshape(planes.shape)
+            yield self.bank.transform(pixels, self.lattice)
+
+
+def whole_blocks(windows: np.ndarray) -> int:
+    return -(-len(windows) // LANES) * LANES
+
+
+@kernel
+def _copy_block(bands: np.ndarray, origin: int, offsets: np.ndarray, matrix: np.ndarray, first: int) -> None:
+    for row in range(len(offsets)):
+        store(matrix, row * matrix.shape[1] + first, load(bands, origin + offsets[row]))
