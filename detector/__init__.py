@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from detector.batch.pipeline import detect_all as detect_all
+    from detector.datasets import read_dataset as read_dataset
     from detector.detections import Detections as Detections
     from detector.errors import DetectorError as DetectorError
+    from detector.evaluation.running import evaluate as evaluate
     from detector.model import Model as Model
     from detector.modelfile import load as load
     from detector.search import detect as detect
@@ -23,6 +25,8 @@ _HOMES = {
     "load": "modelfile",
     "train": "training.trainer",
     "detect_all": "batch.pipeline",
+    "evaluate": "evaluation.running",
+    "read_dataset": "datasets",
 }
 __all__ = list(_HOMES)
 
