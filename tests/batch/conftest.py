@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 import sqlite3
 from contextlib import closing
@@ -6,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+import detector
 from detector.cli import main
 
 
@@ -36,6 +38,13 @@ def many(photos):
     for number in range(100):
         shutil.copy(photos / ("a.jpg" if number % 3 else "blank.png"), photos / f"copy-{number:03}.jpg")
     return photos
+
+
+@pytest.fixture
+def other_model(tmp_path):
+    """The file of a model that finds faces too, and calls them heads."""
+    dataclasses.replace(detector.load("face"), label="head").save(tmp_path / "head.model")
+    return tmp_path / "head.model"
 
 
 @pytest.fixture(scope="session")

@@ -103,15 +103,12 @@ def test_a_full_disk_loses_nothing(many, run, query, contents, monkeypatch):
     assert contents("r.sqlite") == contents("unbroken.sqlite")
 
 
-def test_other_settings_or_models_are_refused(photos, run, query, contents):
+def test_other_settings_or_models_are_refused(photos, run, contents, other_model):
     run(*BATCH, "--min-size", "30")
     before = contents("r.sqlite")
     assert "with min_size 30, not of" in run(*BATCH, "--min-size", "40", exits=2).stderr
+    assert "not of head model" in run(*BATCH, "--min-size", "30", "--model", other_model, exits=2).stderr
     assert contents("r.sqlite") == before
-    query(
-        "r.sqlite", "UPDATE meta SET value = json_set(value, '$[0].fingerprint', 'abc') WHERE key = 'models'"
-    )
-    assert "holds the results of face model abc" in run(*BATCH, "--min-size", "30", exits=2).stderr
 
 
 def test_a_second_run_at_once_is_turned_away_and_an_export_is_not(photos, run):

@@ -35,6 +35,12 @@ def test_coco_records_hold_the_models_detections(photos, run):
     assert (record["file_name"], record["category_name"], record["image_id"]) == ("photos/a.jpg", "face", 1)
 
 
+def test_several_models_search_in_one_run(photos, run, other_model):
+    run("detect", "photos/a.jpg", "--model", other_model, "--model", "face", "--output", "found.json")
+    records = json.loads(Path("found.json").read_text())
+    assert {record["category_name"]: record["category_id"] for record in records} == {"face": 1, "head": 2}
+
+
 def test_costs_move_the_threshold(photos, run):
     assert run("detect", "photos", "--false-alarm-cost", "1e30").stdout == ""
     assert run("detect", "photos", "--false-alarm-cost", "1e30", "--miss-cost", "1e30").stdout != ""
