@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import detector
+from detector.cli import main
+
+FACE = (38, 32, 88, 92)  # in the portrait
+
+
+@pytest.fixture(scope="module")
+def portrait(samples):
+    return Image.open(samples / "astronaut.png").crop((100, 0, 356, 288)).reduce(2)
+
+
+@pytest.fixture
+def folder(portrait, tmp_path, monkeypatch):
+    """One hit, one miss on a blank photo, and one false alarm on a face that is not annotated."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "set").mkdir()
+    names = ["hit.png", "miss.png", "false.png"]
+    for name, image in zip(names, (portrait, Image.new("L", portrait.size, 90), portrait), strict=True):
+        image.save(tmp_path / "set" / name)
+    bbox = [*FACE[:2], FACE[2] - FACE[0], FACE[3] - FACE[1]]
+    coco = {
+        "images": [{"id": index, "file_name": name} for index, name in enumerate(names)],
+        "categories": [{"id": 1, "name": "face"}, {"id": 2, "name": "hat"}],
+        "annotations": [{"image_id": i, "category_id": c, "bbox": bbox} for i, c in [(0, 1), (1, 1), (2, 2)]],
+    }
+    (tmp_path / "set/boxes.json").write_text(json.dumps(coco))
+    return tmp_path
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["evaluate", *arguments])
+
+
+def test_text_json_and_report_agree(folder):
+    result = run("set", "--false", "1", "--output", "set/figures.json", "--report", "out/report.html")
+    assert result.exit_code == 0, result.output
+    figures = json.loads((folder / "set/figures.json").read_text())
+    assert [figures[key] for key in ("class", "hits", "misses", "false_alarms")] == ["face", 1, 1, 1]
+    assert [(point["false_alarms"], point["recall"]) for point in figures["at_false_alarms"]] == [(1, 0.5)]
+    assert ["recall", "50.0%"] in [line.split() for line in result.stdout.splitlines()]
+    page = (folder / "out/report.html").read_text("utf-8")
+    assert "miss.png" in page and "false.png" in page and "hit.png" not in page
+    assert detector.evaluate("set", "face", threads=2).to_dict([1]) == figures
+    assert run("set", "--output", "set/figures.json").exit_code == 0  # its own output is no input
+
+
+def test_sizes_and_class_reach_the_search(folder):
+    assert detector.evaluate("set", "face", min_size=110).hits == 0
+    assert run("set", "--class", "hat").stdout.startswith("hat: 1 object in 3 images")
+
+
+def test_an_image_damaged_past_its_header_is_reported_and_left_out(folder):
+    damaged = folder / "set/false.png"
+    damaged.write_bytes(damaged.read_bytes()[:2000])
+    result = run("set")
+    assert "unreadable image" in result.stderr and "false.png" in result.stderr
+    assert result.stdout.startswith("face: 2 objects in 2 images")
+
+
+def test_tight_crops_are_found(portrait):
+    result = detector.evaluate([portrait.crop(FACE)], "face", negatives=[np.zeros((50, 50), np.uint8)])
+    assert (result.hits, result.false_alarms, result.ap) == (1, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--output", "set/boxes.json"], "is an input"),
+        (["--report", "set/hit.png"], "must end in .html"),
+        (["--model", "face", "--model", "car"], "one --model"),
+        (["--class", "dog"], "face (2), hat (1)"),
+        (["--min-confidence", "50"], "from 0 to 1"),
+    ],
+)
+def test_refusals(folder, arguments, message):
+    result = run("set", *arguments)
+    assert result.exit_code == 2 and message in result.stderr
