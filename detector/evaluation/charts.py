@@ -39,7 +39,7 @@ def charts(evaluation: Evaluation) -> list[Chart]:
 
     bands = evaluation.calibration()
     calibration = _points(*(np.array([band[key] for band in bands]) for key in ("mean_confidence", "right")))
-    return [
+    every = [
         Chart(
             "false alarms", "recall", powers, _points(along, recall), _points(along[last], recall[last]), dot
         ),
@@ -53,6 +53,7 @@ def charts(evaluation: Evaluation) -> list[Chart]:
         ),
         Chart("confidence", "right", _SHARES, calibration, calibration, "Ideally on the diagonal.", True),
     ]
+    return [chart for chart in every if chart.line]
 
 
 def _points(x: np.ndarray, y: np.ndarray) -> list[Point]:

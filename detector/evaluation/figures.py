@@ -103,6 +103,8 @@ class Evaluation:
 
     def calibration(self) -> list[dict[str, float]]:
         """Mean confidence beside the share that is right, by range of confidence, on complete photos."""
+        if not any(photo.complete and photo.objects for photo in self.photos):
+            return []  # on backgrounds alone, nothing can be right
         judged = np.array([photo.complete for photo in self.photos])[self.photo]
         band = np.digitize(self.confidence, CONFIDENCE_EDGES[1:-1])
         return [

@@ -71,6 +71,13 @@ def test_without_complete_photos_no_precision_is_claimed():
     assert "add negatives" in result.text()
 
 
+def test_crops_and_backgrounds_give_no_calibration(tmp_path):
+    result = match([photo(A, complete=False), photo()], [found([A], [0.9]), found([A], [0.8])])
+    assert (result.ap, result.calibration()) == (1, [])
+    write_report(result, tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text("utf-8").count("<svg") == 2
+
+
 def test_equal_confidences_are_ranked_by_score():
     result = match([photo(), photo(A)], [found([A], [1], score=[5]), found([A], [1], score=[9])])
     assert (result.score.tolist(), result.ap) == ([9, 5], 1)
