@@ -32,7 +32,9 @@ from detector.training.sampling import Sampler
 from detector.training.sheets import pack_backgrounds
 from detector.training.views import AS_IS, EITHER, Group, place_in_views
 
-RECIPES: dict[str, Callable[[Sequence[Group], bool], Plan]] = {"default": default_plan}
+RECIPES: dict[str, tuple[Callable[[Sequence[Group], bool], Plan], type[Learner]]] = {
+    "default": (default_plan, Learner),
+}
 _TILT = 35  # degrees, for an object about as wide as it is high
 
 
@@ -104,7 +106,8 @@ class Run:
         self.count = len(examples)
         examples += cut_examples(self.held.with_objects, 1.15 * shown, mapper)
         self.views = place_in_views(examples, mirror, random)
-        self.plan = RECIPES[recipe](
+        make_plan, self.learner = RECIPES[recipe]
+        self.plan = make_plan(
             [part for view in self.views if len((part := self._part(view, False)).members)], mirror
         )
         scanned = self.plan.stages[0].stage.height
@@ -178,7 +181,7 @@ class Run:
             for number, (depth, count) in enumerate(rounds[done:], done + 1):
                 plan, before = self.plan.stages[depth], model.stages[:depth]
                 bar.set_description(f"Round {number}/{len(rounds)}, {plan.name}")
-                learner = Learner(
+                learner = self.learner(
                     plan,
                     before,
                     self.training,
