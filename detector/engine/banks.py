@@ -24,5 +24,5 @@ class Bank(NamedTuple):
 
 BANKS = {
     "default": Bank(bands.NAMES, bands.REACH, bands.transform, (0,) * len(bands.NAMES)),
-    "paper": Bank(paper_bands.NAMES, paper_bands.REACH, paper_bands.transform, (1, 0, 2, 0, 4, 0, 0)),
+    "paper": Bank(paper_bands.NAMES, paper_bands.REACH, paper_bands.transform, paper_bands.SHIFTS),
 }

@@ -27,6 +27,7 @@ from detector.training import material
 from detector.training.examples import cut_examples
 from detector.training.holdout import calibrated
 from detector.training.learner import Learner
+from detector.training.paper import PaperLearner, paper_plan
 from detector.training.plan import Plan, default_plan
 from detector.training.sampling import Sampler
 from detector.training.sheets import pack_backgrounds
@@ -34,6 +35,7 @@ from detector.training.views import AS_IS, EITHER, Group, place_in_views
 
 RECIPES: dict[str, tuple[Callable[[Sequence[Group], bool], Plan], type[Learner]]] = {
     "default": (default_plan, Learner),
+    "paper": (paper_plan, PaperLearner),
 }
 _TILT = 35  # degrees, for an object about as wide as it is high
 
