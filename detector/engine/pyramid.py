@@ -1,13 +1,25 @@
 """An image at every scale, and the two ways to sample it: upright tiles, and tilted patches."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detector.engine.jit import kernel, scratch
+from detector.engine.jit import inline, kernel, scratch
 from detector.engine.poses import HEIGHT, TILT, X, Y
-from detector.engine.simd import LANES, convert, load, look_up, peek, store, store_halves
+from detector.engine.simd import (
+    LANES,
+    convert,
+    high_product,
+    larger,
+    load,
+    look_up,
+    peek,
+    peek_pair,
+    smaller,
+    store,
+    store_halves,
+)
 
 GAIN = 8  # sampled pixels keep three fractional bits
 
@@ -48,9 +60,12 @@ class Pyramid:
     """
 
     def __init__(self, grey: np.ndarray) -> None:
-        self.height, self.width = height, width = grey.shape
+        self.height, self.width = grey.shape
+        if min(grey.shape) < 2:  # sampling reads pixels in squares of four
+            grey = np.pad(grey, (0, 1), "edge")
+        height, width = grey.shape
         octaves, used = [(0, height, width)], 0
-        while min(height, width) >= 2:
+        while min(height, width) >= 4:
             height, width = height // 2, width // 2
             octaves.append((used, height, width))
             used += height * width
@@ -77,7 +92,12 @@ class Pyramid:
     def patches(self, poses: np.ndarray, height: float, lattice: Lattice) -> np.ndarray:
         """A block of up to 64 patches, each centred on a pose that it shows upright and `height` high."""
         pixels = lattice.buffer("pixels", 4, np.int16)
-        _warp(self._full, self._halved, self._octaves, poses, float(height), pixels, *lattice)
+        _warp(
+            self._full, self._halved, self._octaves, poses, float(height),
+            scratch("frames", 7 * LANES, np.int32), scratch("addresses", 2 * lattice.down, np.int32),
+            scratch("pairs", 4 * lattice.down, np.int16), scratch("fractions", 2 * lattice.down, np.int16),
+            pixels, *lattice,
+        )  # fmt: skip
         return pixels
 
 
@@ -139,28 +159,56 @@ def _resize(
 @kernel
 def _warp(
     full: np.ndarray, halved: np.ndarray, octaves: np.ndarray, poses: np.ndarray, height: float,
+    frames: np.ndarray, taps: np.ndarray, pairs: np.ndarray, fractions: np.ndarray,
     pixels: np.ndarray, across: int, down: int, size: int, plane: int, start: int,
 ) -> None:  # fmt: skip
-    """Bilinear, in 16.16 fixed point, from the octave whose pixels are nearest the patch's in size."""
+    """Bilinear, in 22.10 fixed point, from the octave whose pixels are nearest the patch's in size.
+
+    A row at a time: vectors work out the addresses, a scalar loop fetches, and vectors blend.
+    """
     rows, columns = size // down, down // across
     for lane in range(len(poses)):
         step, octave = poses[lane, HEIGHT] / height, 0
         while step >= 1.75 * (1 << octave) and octave + 1 < len(octaves):
             octave += 1
-        source, unit = halved if octave else full, 65536 / (1 << octave)
-        first, wide = octaves[octave, 0], octaves[octave, 2]
-        right, bottom = (wide - 1) << 16, (octaves[octave, 1] - 1) << 16
-        cos = int(step * unit * math.cos(poses[lane, TILT]))
-        sin = int(step * unit * math.sin(poses[lane, TILT]))
-        for row in range(2 * rows):
-            x = int(poses[lane, X] * unit) - 32768 - (columns - 1) * cos - (row - rows + 1) * sin
-            y = int(poses[lane, Y] * unit) - 32768 - (columns - 1) * sin + (row - rows + 1) * cos
-            out = start + (row & 1) * 2 * plane + (row >> 1) * down + lane
-            for column in range(2 * columns):
-                u, v = min(max(x + column * cos, 0), right), min(max(y + column * sin, 0), bottom)
-                at, beside, below = first + (v >> 16) * wide + (u >> 16), u < right, wide * (v < bottom)
-                a, b = peek(source, at), peek(source, at + beside)
-                c, d = peek(source, at + below), peek(source, at + below + beside)
-                upper, lower = (a << 6) + (b - a) * (u >> 10 & 63), (c << 6) + (d - c) * (u >> 10 & 63)
-                value = (upper << 6) + (lower - upper) * (v >> 10 & 63) >> 9
-                pixels[np.uint64(out + (column & 1) * plane + (column >> 1) * across)] = value
+        unit = 1024 / (1 << octave)
+        dx, dy = (
+            int(step * unit * math.cos(poses[lane, TILT])),
+            int(step * unit * math.sin(poses[lane, TILT])),
+        )
+        frames[lane] = int(poses[lane, X] * unit) - 512 - (columns - 1) * dx + (rows - 1) * dy
+        frames[LANES + lane] = int(poses[lane, Y] * unit) - 512 - (columns - 1) * dy - (rows - 1) * dx
+        frames[2 * LANES + lane], frames[3 * LANES + lane] = dx, dy
+        frames[4 * LANES + lane], frames[5 * LANES + lane] = octaves[octave, 2], octaves[octave, 1]
+        frames[6 * LANES + lane] = octave
+    for row in range(2 * rows):
+        cos, sin, wide = load(frames, 2 * LANES), load(frames, 3 * LANES), load(frames, 4 * LANES)
+        x, y = load(frames, 0) - sin * row, load(frames, LANES) + cos * row
+        right, bottom = wide * 1024 - 1025, load(frames, 5 * LANES) * 1024 - 1025
+        for column in range(2 * columns):
+            u, v = larger(smaller(x, right), 0), larger(smaller(y, bottom), 0)
+            store(taps, column * LANES, (v >> 10) * wide + (u >> 10))
+            store(fractions, column * LANES, convert((u >> 4 & 63) + (v >> 4 & 63) * 256, np.int16))
+            x, y = x + cos, y + sin
+        for lane in range(len(poses)):
+            octave = frames[6 * LANES + lane]
+            source, first, below = halved if octave else full, octaves[octave, 0], octaves[octave, 2]
+            for item in range(lane, 2 * down, LANES):
+                at = first + peek(taps, item)
+                pairs[np.uint64(item)] = peek_pair(source, at)
+                pairs[np.uint64(item + 2 * down)] = peek_pair(source, at + below)
+        for column in range(2 * columns):
+            item = column * LANES
+            share = load(fractions, item)
+            upper, lower = (
+                _between(load(pairs, item), share & 63),
+                _between(load(pairs, item + 2 * down), share & 63),
+            )
+            out = start + ((row & 1) * 2 + (column & 1)) * plane + (row >> 1) * down + (column >> 1) * LANES
+            store(pixels, out, (upper >> 3) + high_product(lower - upper, (share >> 8) * 128))
+
+
+@inline
+def _between(pair: Any, share: Any) -> Any:
+    """64 times the value `share` 64ths of the way from each lane's low byte to its high byte."""
+    return (pair & 255) * 64 + ((pair >> 8 & 255) - (pair & 255)) * share

@@ -148,6 +148,16 @@ def peek(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def peek_pair(typing: Any, array: Any, index: Any) -> Any:
+    """Two neighbouring bytes as one int16, the first in the low half."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, ir.IntType(16)), align=1)
+
+    return types.int16(array, index), emit
+
+
+@intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(signature.return_type)

@@ -13,11 +13,11 @@ from detector.training.attributes import PATTERNS, WIDTH, choose, patterns
 _SAMPLE = 12288  # samples on which an attribute is chosen; its table is then counted on all
 _POOL = 768  # coefficients drawn with each sample
 _TRIES = 64  # of which this many are tried for each place in an attribute
-_TURNS = 4
+_TURNS = 6
 _REDRAW = 16  # look-ups between draws
-_SHRINK = 0.15
+_SHRINK = 0.25
 _SMOOTH = 1e-3
-_CAP = 4.0
+_CAPS = 2.0, 16.0
 
 
 class Goal(Protocol):
@@ -37,33 +37,30 @@ class Separation:
 
     unit = 1 / 128
 
-    def __init__(self, scores: np.ndarray, objects: int, share: float | None) -> None:
-        """The first `objects` samples are objects. With no `share` of the weight, the classes start level."""
-        self.objects = objects
+    def __init__(self, scores: np.ndarray, objects: int, worth: np.ndarray, level: bool = False) -> None:
+        """The first `objects` samples are objects. `worth` weighs each; `level` gives both classes equal weight."""
+        self.parts = slice(objects), slice(objects, None)
         self.signs = np.where(np.arange(len(scores)) < objects, 1, -1).astype(np.float32)
         self.losses = np.exp(np.clip(-self.signs * scores / 2, -30, 30)).astype(np.float32)
-        self.priors = np.array([(share or 1) / objects, 1 / (len(scores) - objects)])
-        if share is None:
-            for part in np.split(self.losses, [objects]):
-                part /= part.mean()
+        self.worth = worth.astype(np.float32)
+        for part in self.parts if level else ():
+            self.losses[part] /= self.losses[part].mean()
 
     def pull(self, samples: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         signs = self.signs[samples]
-        weights = np.minimum(self.losses[samples], _CAP) * np.where(signs > 0, *self.priors)
+        weights = np.minimum(self.losses[samples], np.where(signs > 0, *_CAPS)) * self.worth[samples]
         return signs * weights, weights
 
     def learn(self, pattern: np.ndarray) -> np.ndarray:
-        sides = [
-            (pattern[part], self.losses[part]) for part in (slice(self.objects), slice(self.objects, None))
-        ]
         histograms = np.zeros((2, PATTERNS))
-        for side, histogram in zip(sides, histograms, strict=True):
-            _count(*side, -_CAP, _CAP, histogram)
-        histograms *= self.priors[:, None]
+        for part, cap, histogram in zip(self.parts, _CAPS, histograms, strict=True):
+            _count(pattern[part], self.losses[part], cap, self.worth[part], histogram)
         histograms += _SMOOTH * histograms.sum() / 2 + 1e-300
         table = _rounded(_SHRINK * np.log(histograms[0] / histograms[1]) / self.unit)
-        for side, sign in zip(sides, (-1, 1), strict=True):
-            _multiply(*side, np.exp(sign * self.unit / 2 * table).astype(np.float32))
+        for part, sign in zip(self.parts, (-1, 1), strict=True):
+            _multiply(
+                pattern[part], self.losses[part], np.exp(sign * self.unit / 2 * table).astype(np.float32)
+            )
         return table
 
 
@@ -82,8 +79,8 @@ class Estimation:
 
     def learn(self, pattern: np.ndarray) -> np.ndarray:
         errors, counts = np.zeros((2, PATTERNS))
-        _count(pattern, self.errors, -self.limit, self.limit, errors)
-        _count(pattern, self.ones, 0.0, 1.0, counts)
+        _count(pattern, self.errors, self.limit, self.ones, errors)
+        _count(pattern, self.ones, 1.0, self.ones, counts)
         step = np.clip(round(self.mean / self.unit), -48, 48)  # the first tables also carry the mean
         table = _rounded(0.4 * errors / (counts + 20) / self.unit, 79)
         self.errors -= (table * np.float32(self.unit))[pattern]
@@ -98,9 +95,10 @@ def boost(
     """`count` look-ups, from a (coefficients, samples) matrix and each coefficient's band, row and column."""
     coefficients, tables = np.empty((count, WIDTH, 5), np.uint8), np.empty((count, PATTERNS), np.int8)
     pattern = np.empty(matrix.shape[1], np.uint8)
+    size = min(_SAMPLE, max(len(pattern) // 4 // LANES, 1) * LANES)
     for index in range(count):
         if index % _REDRAW == 0:
-            samples, worth = _draw(goal.pull(slice(None))[1], random)
+            samples, worth = draw(goal.pull(slice(None))[1], size, random)
             rows = random.permutation(len(matrix))[:_POOL]
             pool = np.empty((len(rows), len(samples)), np.uint8)
             _gather(matrix, rows, samples, pool)
@@ -114,9 +112,10 @@ def boost(
     return Lookups.unbounded(coefficients, tables, goal.unit)
 
 
-def _draw(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Samples drawn by priority, heavy ones for certain, and how many each stands for."""
-    size = min(_SAMPLE, max(len(weights) // 4 // LANES, 1) * LANES)
+def draw(weights: np.ndarray, size: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Priority sampling: up to `size` indices, the heavy ones for certain, and how many each stands for."""
+    if len(weights) <= size:
+        return np.arange(len(weights)), np.ones(len(weights))
     weights = weights + 1e-30
     priority = weights / (1 - random.random(len(weights)))
     order = np.argpartition(-priority, size)
@@ -137,9 +136,11 @@ def _gather(matrix: np.ndarray, rows: np.ndarray, samples: np.ndarray, pool: np.
 
 
 @kernel
-def _count(pattern: np.ndarray, values: np.ndarray, low: float, high: float, histogram: np.ndarray) -> None:
+def _count(
+    pattern: np.ndarray, values: np.ndarray, cap: float, worth: np.ndarray, histogram: np.ndarray
+) -> None:
     for sample in range(len(pattern)):
-        histogram[pattern[sample]] += min(max(values[sample], low), high)
+        histogram[pattern[sample]] += min(max(values[sample], -cap), cap) * worth[sample]
 
 
 @kernel

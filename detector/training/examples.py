@@ -21,6 +21,7 @@ class Example(NamedTuple):
     aspect: float
     view: str | None
     azimuth: float | None
+    tilt: float = 0.0  # how far it leans in its photo, in clockwise radians
 
 
 def cut_examples(photos: Sequence[Photo], largest: float, mapper: Mapper) -> list[Example]:

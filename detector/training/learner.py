@@ -19,7 +19,7 @@ _MATRIX_BYTES = (
     1 << 30
 )  # for one view's band values; past it, each round sees a random part of the coefficients
 AT_ONCE = 2  # views in training, for the sake of memory
-_ON_TARGET, _NEARBY = 0.55, 0.4  # the IoU of a window that should pass, and of one that should be corrected
+_ON_TARGET, _NEARBY = 0.6, 0.35  # the IoU of a window that should pass, and of one that should be corrected
 _FEWEST = 64  # samples worth learning from
 
 
@@ -39,18 +39,7 @@ class Learner:
     def extend(self, stage: Stage, count: int, random: np.random.Generator) -> Stage:
         """The stage with `count` more look-ups in each view, learnt on fresh objects and hard backgrounds."""
         plan, windows = self.plan, self.windows
-        # A scan bootstraps from what it still passes; a later stage learns from all that reaches it.
-        hard = self.before or ((stage,) if stage.trained else ())
-        background = self.training.background(
-            hard, windows, plan.backgrounds, random, peaks=bool(self.before)
-        )
-        if len(background) < plan.backgrounds // 4:  # hard ones have run out: fill up with easier ones
-            easier = self.training.background(
-                hard[:-1], windows, plan.backgrounds // 4 - len(background), random
-            )
-            background = np.concatenate([background, easier])
-        if len(background) < _FEWEST:
-            background = self.training.background((), windows, plan.backgrounds // 4, random)
+        background, worth = self._background(stage, random)
         most = max(len(group.members) for group in plan.groups)
 
         def learn(job: tuple[int, np.ndarray, np.random.Generator]) -> View:
@@ -58,9 +47,11 @@ class Learner:
             group, old = plan.groups[index], stage.trained[index].lookups if stage.trained else None
             places = _affordable(windows.places(plan.columns(group)), len(objects) + len(background), random)
             matrix, scores = windows.matrix([objects, background], places, old)
-            goal = Separation(
-                scores, whole_blocks(objects), (len(group.members) / most) ** 0.5 if self.before else None
-            )
+            first, share = whole_blocks(objects), (len(group.members) / most) ** 0.5
+            weights = np.r_[
+                np.full(first, share / first), np.resize(worth / worth.sum(), whole_blocks(background))
+            ]
+            goal = Separation(scores, first, weights, level=not self.before)
             new = boost(matrix, places, goal, count, random, self.advance)
             if old:
                 new = Lookups.unbounded(
@@ -115,6 +106,24 @@ class Learner:
 
         jobs = zip(samples.corrections.T, random.spawn(CORRECTIONS), strict=True)
         return replace(stage, corrections=tuple(self.training.mapper(learn, jobs)))
+
+    def _background(self, stage: Stage, random: np.random.Generator) -> Sequence[np.ndarray]:
+        """Windows, and how many each stands for. Where hard ones run out, easier ones fill up."""
+        plan, windows, sampler = self.plan, self.windows, self.training
+        if self.before:
+            found, worth = sampler.hard_background(
+                self.before, stage, windows, plan.backgrounds, plan.sheets, random
+            )
+        else:  # a scan bootstraps from what it still passes
+            found = sampler.background(
+                [stage] * bool(stage.trained), windows, plan.backgrounds, random, peaks=False
+            )
+            worth = np.ones(len(found))
+        for easier in (self.before[:-1], ()):
+            if (short := plan.backgrounds // 8 - len(found)) > 0:
+                more = sampler.background(easier, windows, short, random)
+                found, worth = np.concatenate([found, more]), np.r_[worth, np.ones(len(more))]
+        return found, worth
 
     def _objects(self, group: Group, count: int, random: np.random.Generator) -> np.ndarray:
         found = self.training.objects(group, self.before, self.windows, count, _ON_TARGET, random).windows

@@ -22,6 +22,7 @@ class StagePlan(NamedTuple):
     corrections: int  # look-ups for each
     survival: float  # the share of background that may pass, unless
     loss: float  # that would lose more than this share of held-out objects
+    sheets: int = 0  # of background, searched for hard windows in each round of a later stage
 
     def columns(self, group: Group) -> int:
         """The width of one view's own window."""
@@ -61,21 +62,23 @@ def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
 
     shapes = [pooled(part, f"shape-{n}", mirror) for n, part in enumerate(_by_shape(views), 1)]
     each = math.sqrt(min(3 / len(views), 1))
-    stages = [
-        StagePlan(
-            "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
-            (16, 48, scaled(192, 32)), scaled(60_000, 6000), scaled(80_000, 12_000), scaled(96, 48), 0.004, 0.04,
-        ),
-        StagePlan(
-            "sift", window("default", height(22), shapes, 0.2), shapes,
-            (scaled(384, 48),) * 2, scaled(80_000, 6000), scaled(120_000, 12_000), scaled(256, 64), 0.08, 0.02,
-        ),
-        StagePlan(
-            "views", window("default", height(32), views, 0.18), views,
-            (scaled(round(768 * each), 96),) * 3, scaled(round(70_000 * each), 6000), scaled(120_000, 12_000), scaled(256, 64), 0.2, 0.005,
-        ),
-    ]  # fmt: skip
-    return Plan(stages, scales=3)
+    scan = StagePlan(
+        "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
+        rounds=(16, 48, scaled(128, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
+        corrections=scaled(64, 48), survival=0.004, loss=0.08,
+    )  # fmt: skip
+    sift = StagePlan(
+        "sift", window("default", height(22), shapes, 0.2), shapes,
+        rounds=(scaled(512, 64),) * 2, objects=scaled(80_000, 6000), backgrounds=scaled(80_000, 12_000),
+        corrections=scaled(384, 64), survival=0.15, loss=0.06, sheets=scaled(256, 16),
+    )  # fmt: skip
+    last = StagePlan(
+        "views", window("default", height(32), views, 0.18), views,
+        rounds=(scaled(round(768 * each), 96),) * 4, objects=scaled(round(50_000 * each), 6000),
+        backgrounds=scaled(60_000, 12_000), corrections=scaled(512, 64), survival=0.3, loss=0.02,
+        sheets=scaled(1024, 16),
+    )  # fmt: skip
+    return Plan([scan, sift, last], scales=3)
 
 
 def _by_shape(views: Sequence[Group]) -> list[list[Group]]:

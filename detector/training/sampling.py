@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detector.engine.judge import judge
 from detector.engine.merge import thin
-from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, TILT, boxes_of, corrections_to
+from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, boxes_of, corrections_to
 from detector.engine.pyramid import Pyramid
 from detector.engine.scan import Job, Mapper, scan
 from detector.engine.stage import Stage
 from detector.search import narrow
+from detector.training.boosting import draw
 from detector.training.examples import Example
 from detector.training.sheets import Background, compose
 from detector.training.views import EITHER, Group
 from detector.training.windows import Windows
 
 _SCENE = 96  # examples on one sheet
-_BATCH = 8  # sheets between two looks at how many samples there are
-_MOST_PASSES = 12  # over the backgrounds, in search of hard ones
+_BATCH = 16  # sheets between two looks at how many samples there are
+_MOST_PASSES = 4  # over the backgrounds, in search of hard ones
 _APART = 0.3  # the IoU with every object below which a window is background
 
 
@@ -39,6 +41,7 @@ class Sampler:
     largest: float  # and up to which examples are shown
     tilt: float
     mapper: Mapper
+    leaning: float = 0.35  # the share of examples tilted anywhere up to `tilt`; the rest stay nearly upright
 
     def objects(
         self, group: Group, before: Sequence[Stage], windows: Windows, count: int, overlap: float,
@@ -55,13 +58,17 @@ class Sampler:
                 group.flips[picks] == EITHER, random.integers(2, size=_SCENE), group.flips[picks]
             )
             height = self.largest * (self.smallest / self.largest) ** random.random() ** 1.5
+            leaning = random.random(_SCENE) < self.leaning
+            tilts = self.tilt * np.where(
+                leaning, random.uniform(-1, 1, _SCENE), random.normal(0, 0.25, _SCENE)
+            )
             backdrop = self.backgrounds[random.integers(len(self.backgrounds))].grey
             scene = compose(
-                [self.examples[i] for i in group.members[picks]], flips, height, self.tilt, backdrop, random
+                [self.examples[i] for i in group.members[picks]], flips, height, tilts, backdrop, random
             )
             pyramid = Pyramid(scene.grey)
             if before:
-                poses = self._candidates(pyramid, before, height / 1.3, height * 1.3)
+                poses = self._candidates(pyramid, before, height / 1.5, height * 1.4)
                 ious = overlaps(boxes_of(poses), boxes_of(scene.poses))[0]
                 poses, owners = poses[(near := ious.max(axis=1) >= overlap)], ious.argmax(axis=1)[near]
             else:
@@ -70,7 +77,7 @@ class Sampler:
             wanted = corrections_to(scene.poses[owners], poses)
             return Samples(windows.cut(pyramid, poses), wanted, owners + (random.integers(2**40) << 8))
 
-        return self._gather(from_sheet, count, math.ceil(2 * count / _SCENE), windows, random)
+        return Samples(*self._gather(from_sheet, count, math.ceil(2 * count / _SCENE), random))
 
     def background(
         self,
@@ -81,12 +88,11 @@ class Sampler:
         peaks: bool = True,
     ) -> np.ndarray:
         """Windows clear of objects that pass `before`, or random ones. Fewer than `count` if they run out."""
-        sheets = len(self.backgrounds)
-        most = max(count // min(4 * sheets, 256), 64)  # from one sheet, so that many have their say
-        order = random.permutation(sheets)
+        most = max(count // min(4 * len(self.backgrounds), 128), 64)  # from a sheet, so that many have a say
+        order = random.permutation(len(self.backgrounds))
 
-        def from_sheet(random: np.random.Generator, turn: int) -> Samples:
-            sheet = self.backgrounds[order[turn % sheets]].varied(random)
+        def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray]:
+            sheet = self.backgrounds[order[turn % len(order)]].varied(random)
             pyramid = Pyramid(sheet.grey)
             if before:
                 poses = self._candidates(pyramid, before, self.smallest, math.inf, peaks)
@@ -96,15 +102,26 @@ class Sampler:
                 poses[:, :HEIGHT] = random.random((len(poses), 2)) * sheet.grey.shape[::-1]
                 poses[:, HEIGHT] = self.smallest * np.exp(random.exponential(0.5, len(poses)))
                 poses[:, ASPECT] = windows.stage.columns / windows.stage.rows
-            boxes = boxes_of(poses)
-            clear = overlaps(boxes, sheet.objects)[0].max(axis=1, initial=0) < _APART
-            clear &= overlaps(boxes, sheet.ignored)[1].max(axis=1, initial=0) < 0.1
-            poses = poses[clear][:most]
-            return Samples(
-                windows.cut(pyramid, poses), np.empty((len(poses), CORRECTIONS)), np.empty(len(poses), int)
-            )
+            return (windows.cut(pyramid, _clear(poses, sheet)[:most]),)
 
-        return self._gather(from_sheet, count, max(_MOST_PASSES * sheets, 64), windows, random).windows
+        return self._gather(from_sheet, count, max(_MOST_PASSES * len(order), 32), random)[0]
+
+    def hard_background(
+        self, before: Sequence[Stage], stage: Stage, windows: Windows, count: int, sheets: int,
+        random: np.random.Generator,
+    ) -> list[np.ndarray]:  # fmt: skip
+        """Background that reaches `stage`, drawn by how far it fools it, and how many each window stands for."""
+        order = random.permutation(len(self.backgrounds))
+
+        def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray, np.ndarray]:
+            sheet = self.backgrounds[order[turn % len(order)]].varied(random)
+            pyramid = Pyramid(sheet.grey)
+            poses = _clear(self._candidates(pyramid, before, self.smallest, math.inf), sheet)
+            scores = (judge(pyramid, stage, poses) if stage.trained else poses)[:, SCORE]
+            drawn, worth = draw(np.exp(np.minimum(scores, 10) / 2), max(count // sheets, 1), random)
+            return windows.cut(pyramid, poses[drawn]), worth
+
+        return self._gather(from_sheet, count, sheets, random)
 
     def _candidates(
         self, pyramid: Pyramid, stages: Sequence[Stage], low: float, high: float, peaks: bool = True
@@ -120,26 +137,30 @@ class Sampler:
         return poses
 
     def _gather(
-        self, from_sheet: Callable[[np.random.Generator, int], Samples], count: int, sheets: int, windows: Windows,
+        self, from_sheet: Callable[[np.random.Generator, int], Sequence[np.ndarray]], count: int, sheets: int,
         random: np.random.Generator,
-    ) -> Samples:  # fmt: skip
-        """Up to `count` samples from up to `sheets` sheets, the same however many threads there are."""
-        whole = Samples(
-            np.empty((count, windows.pixels), np.int16), np.empty((count, CORRECTIONS)), np.empty(count, int)
-        )
+    ) -> list[np.ndarray]:  # fmt: skip
+        """Up to `count` rows of each array, from up to `sheets` sheets, the same on any number of threads."""
+        whole: list[np.ndarray] = []
         filled = 0
         for first in range(0, sheets, _BATCH):
-            for part in self.mapper(
-                lambda job: from_sheet(*job),
-                zip(random.spawn(_BATCH), range(first, first + _BATCH), strict=True),
-            ):
-                taken = min(len(part.windows), count - filled)
+            jobs = zip(random.spawn(_BATCH), range(first, first + _BATCH), strict=True)
+            for part in self.mapper(lambda job: from_sheet(*job), jobs):
+                whole = whole or [np.empty((count, *array.shape[1:]), array.dtype) for array in part]
+                taken = min(len(part[0]), count - filled)
                 for target, source in zip(whole, part, strict=True):
                     target[filled : filled + taken] = source[:taken]
                 filled += taken
             if filled == count:
                 break
-        return Samples(*(array[:filled] for array in whole))
+        return [array[:filled] for array in whole]
+
+
+def _clear(poses: np.ndarray, sheet: Background) -> np.ndarray:
+    """The poses that show neither an object nor a region to ignore."""
+    boxes = boxes_of(poses)
+    apart = overlaps(boxes, sheet.objects)[0].max(axis=1, initial=0) < _APART
+    return poses[apart & (overlaps(boxes, sheet.ignored)[1].max(axis=1, initial=0) < 0.1)]
 
 
 def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 from skimage.exposure import adjust_gamma
 
 from detector.datasets import Photo
-from detector.engine.poses import COLUMNS, SCORE
+from detector.engine.poses import COLUMNS, HEIGHT, SCORE, TILT
 from detector.engine.scan import Mapper
 from detector.training.examples import CONTEXT, Example
 
@@ -42,7 +42,7 @@ class Background(NamedTuple):
             abs(linear) == abs(linear).max(axis=0)
         )  # an object's box does not grow as it tilts
         return Background(
-            _relit(grey, random), moved(self.objects, upright), moved(self.ignored, abs(linear))
+            _rephotographed(grey, random), moved(self.objects, upright), moved(self.ignored, abs(linear))
         )
 
 
@@ -88,18 +88,15 @@ class Scene(NamedTuple):
 
 
 def compose(
-    examples: Sequence[Example], flips: np.ndarray, height: float, tilt: float, backdrop: np.ndarray,
+    examples: Sequence[Example], flips: np.ndarray, height: float, tilts: np.ndarray, backdrop: np.ndarray,
     random: np.random.Generator,
 ) -> Scene:  # fmt: skip
-    """These examples in rows, each about `height` high, stretched, lit and tilted by up to `tilt` radians."""
+    """These examples in rows, each about `height` high, stretched, lit and tilted."""
     count = len(examples)
     poses = np.zeros((count, COLUMNS))
     heights, stretches = (
         height * np.exp(random.uniform(-0.12, 0.12, count)),
         np.exp(random.normal(0, 0.05, count)),
-    )
-    tilts = tilt * np.where(
-        random.random(count) < 0.35, random.uniform(-1, 1, count), random.normal(0, 0.15, count)
     )
     aspects = np.array([example.aspect for example in examples]) * stretches
     margin = 2 * CONTEXT * height * math.sqrt(np.median(aspects))
@@ -119,7 +116,8 @@ def compose(
     for example, flip, pose, stretch, left, top, width, border in zip(
         examples, flips, poses, stretches, lefts, tops, widths.tolist(), borders, strict=True
     ):
-        linear = _rotation(pose[4]) * (pose[2] / example.height) * (-stretch if flip else stretch, 1)
+        upright = _rotation(-example.tilt) * (pose[HEIGHT] / example.height)
+        linear = _rotation(pose[TILT]) * (-stretch if flip else stretch, 1) @ upright
         matrix = _affine(linear, (width / 2, tall / 2) - linear @ (example.x, example.y))
         cv2.warpAffine(
             example.pixels,
@@ -128,7 +126,7 @@ def compose(
             grey[top : top + tall, left : left + width],
             borderMode=border,
         )
-    return Scene(_relit(grey, random), poses)
+    return Scene(_rephotographed(grey, random), poses)
 
 
 def _rotation(angle: float) -> np.ndarray:
@@ -142,7 +140,13 @@ def _affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _relit(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _rephotographed(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """In other light and, now and then, out of focus or grainy."""
+    if random.random() < 0.15:
+        grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.7, 1.8))
+    if random.random() < 0.15:
+        grain = int(random.integers(3, 12))
+        grey = cv2.add(grey, random.integers(-grain, grain + 1, grey.shape, np.int8), dtype=cv2.CV_8U)
     curve = adjust_gamma(
         np.linspace(0, 1, 256), math.exp(random.normal(0, 0.25)), math.exp(-abs(random.normal(0, 0.2)))
     )

@@ -31,7 +31,8 @@ from detector.training.paper import PaperLearner, paper_plan
 from detector.training.plan import Plan, default_plan
 from detector.training.sampling import Sampler
 from detector.training.sheets import pack_backgrounds
-from detector.training.views import AS_IS, EITHER, Group, place_in_views
+from detector.training.upright import with_tilts
+from detector.training.views import AS_IS, EITHER, Group, place_in_views, pooled
 
 RECIPES: dict[str, tuple[Callable[[Sequence[Group], bool], Plan], type[Learner]]] = {
     "default": (default_plan, Learner),
@@ -131,6 +132,10 @@ class Run:
                 mapper,
             )
             for part in (training, self.held)
+        )
+        examples = with_tilts(self.training, pooled(self.plan.stages[0].groups, "", mirror), random)
+        self.training, self.held_out = (
+            replace(one, examples=examples) for one in (self.training, self.held_out)
         )
         self.held_groups = {}
         for stage in self.plan.stages:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from detector.engine.banks import BANKS
-from detector.engine.jit import kernel
+from detector.engine.jit import kernel, scratch
 from detector.engine.judge import sum_block
 from detector.engine.lookups import RUN, locate
 from detector.engine.pyramid import Lattice, Pyramid
@@ -47,7 +47,7 @@ class Windows:
         lattice, count = self.lattice, sum(map(whole_blocks, sets))
         offsets, matrix, scores = (
             np.empty(len(places), np.int32),
-            np.empty((len(places), count), np.uint8),
+            scratch("matrix", len(places) * count, np.uint8)[: len(places) * count].reshape(-1, count),
             np.zeros(count),
         )
         locate(np.ascontiguousarray(places)[:, None], lattice.across, lattice.down, lattice.plane, offsets)
