@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from detector.detections import Detections as Detections
     from detector.errors import DetectorError as DetectorError
     from detector.evaluation.running import evaluate as evaluate
+    from detector.explanation.running import explain as explain
     from detector.model import Model as Model
     from detector.modelfile import load as load
     from detector.search import detect as detect
@@ -26,6 +27,7 @@ _HOMES = {
     "train": "training.trainer",
     "detect_all": "batch.pipeline",
     "evaluate": "evaluation.running",
+    "explain": "explanation.running",
     "read_dataset": "datasets",
 }
 __all__ = list(_HOMES)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from detector.cli import batch, detect, evaluate, export, info, train
+from detector.cli import batch, detect, evaluate, explain, export, info, train
 from detector.cli.terminal import printable
 from detector.errors import DetectorError
 
@@ -37,3 +37,4 @@ main.add_command(export.export)
 main.add_command(train.train)
 main.add_command(info.info)
 main.add_command(evaluate.evaluate)
+main.add_command(explain.explain)

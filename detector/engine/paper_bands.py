@@ -40,7 +40,8 @@ def coefficients(pixels: np.ndarray, lattice: Lattice) -> list[np.ndarray]:
 
     low, high = split(pixels[lattice.start :][: 4 * plane].astype(np.int32), down)
     smooth, upright = split(low, across)
-    bands, smooths = [upright << 12, split(high, across)[0] << 12], []
+    bands = [upright << 12, split(high, across)[0] << 12]
+    smooths: list[np.ndarray] = []
     for apart, shift in ((1, 6), (2, 0)):
         low, high = (_along(smooth, taps, apart * down) for taps in (_LOW, _HIGH))
         bands += [_along(low, _HIGH, apart * across) << shift, _along(high, _LOW, apart * across) << shift]

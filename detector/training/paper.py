@@ -11,6 +11,7 @@ from detector.engine.stage import Lookups, Stage, View
 from detector.training.learner import Learner
 from detector.training.plan import Plan, StagePlan, window
 from detector.training.views import Group, pooled
+from detector.training.windows import Windows
 
 # The 17 attributes, by the bands that share their 8 coefficients.
 ATTRIBUTES = (
@@ -72,6 +73,18 @@ def sampled(stage: Stage, columns: int) -> np.ndarray:
     return np.concatenate(found)
 
 
+def histograms(windows: Windows, samples: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(look-ups, bins): how often these samples show each pattern."""
+    distinct, rows = np.unique(places.reshape(-1, 3), axis=0, return_inverse=True)
+    steps = windows.matrix([samples], distinct.astype(np.int32))[0][:, : len(samples)]
+    digits = (steps >= THRESHOLDS[0]).astype(np.uint8) + (steps >= THRESHOLDS[1])
+    weights = 3 ** np.arange(WIDTH, dtype=np.uint16)[:, None]
+    patterns = (
+        (digits[members] * weights).sum(axis=0, dtype=np.uint16) for members in rows.reshape(-1, WIDTH)
+    )
+    return np.array([np.bincount(pattern, minlength=BINS) for pattern in patterns])
+
+
 def ratios(places: np.ndarray, objects: np.ndarray, background: np.ndarray) -> Lookups:
     """Tables from two (look-ups, bins) counts: coarse bands first, and within a level the most telling."""
     first, second = (counts / counts[0].sum() + _PRIOR / BINS for counts in (objects, background))
@@ -97,26 +110,19 @@ class PaperLearner(Learner):
 
     def _view(self, group: Group, random: np.random.Generator) -> View:
         """Count objects and random background; then add the detector's own false alarms and count again."""
-        plan, sheets = self.plan, self.training.backgrounds
+        plan, windows, sheets = self.plan, self.windows, self.training.backgrounds
         places = sampled(plan.stage, plan.columns(group))
-        objects, background = np.zeros((2, len(places), BINS), np.int32)
+        objects, background = np.zeros((2, len(places), BINS), int)
         for first in range(0, plan.objects, _CHUNK):
-            self._count(self._objects(group, min(plan.objects - first, _CHUNK), random), places, objects)
-        sampler, so_far = self.training, ()
+            samples = self._objects(group, min(plan.objects - first, _CHUNK), random)
+            objects += histograms(windows, samples, places)
+        sampler = self.training
+        so_far: tuple[Stage, ...] = ()
         for _ in range(1 + _BOOTSTRAPS):
-            self._count(
-                sampler.background(so_far, self.windows, plan.backgrounds, random), places, background
-            )
+            samples = sampler.background(so_far, windows, plan.backgrounds, random)
+            background += histograms(windows, samples, places) if len(samples) else 0
             view = View(group.name, group.aspect, ratios(places, objects, background))
             so_far = (self.bounded(replace(plan.stage, trained=(view,)), random),)
             few = [sheets[index] for index in random.permutation(len(sheets))[:_MINED]]
             sampler = replace(self.training, backgrounds=few, smallest=1.3 * plan.stage.height)
         return so_far[0].trained[0]
-
-    def _count(self, windows: np.ndarray, places: np.ndarray, histograms: np.ndarray) -> None:
-        distinct, rows = np.unique(places.reshape(-1, 3), axis=0, return_inverse=True)
-        steps = self.windows.matrix([windows], distinct.astype(np.int32))[0][:, : len(windows)]
-        levels = (steps >= THRESHOLDS[0]).astype(np.uint8) + (steps >= THRESHOLDS[1])
-        weights = 3 ** np.arange(WIDTH, dtype=np.uint16)[:, None]
-        for histogram, members in zip(histograms, rows.reshape(-1, WIDTH), strict=True):
-            histogram += np.bincount((levels[members] * weights).sum(axis=0, dtype=np.uint16), minlength=BINS)

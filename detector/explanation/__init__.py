@@ -1,0 +1,1 @@
+"""Why a model found what it found: the evidence, and a picture of it."""
