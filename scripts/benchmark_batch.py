@@ -6,7 +6,6 @@ The photos are repeated, as links, to make `count` and ten times `count` of them
 """
 
 import argparse
-import math
 import sys
 import tempfile
 import time
@@ -16,7 +15,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
-from PIL import Image
+from benchmarks.markdown import row, table
+from benchmarks.mosaic import mosaic
 
 from detector.images import find_images
 
@@ -55,27 +55,6 @@ def link_photos(photos: Sequence[Path], count: int, folder: Path) -> Path:
     return folder
 
 
-def write_mosaic(photos: Sequence[Path], megapixels: float, path: Path) -> Path:
-    side = round(1000 * math.sqrt(megapixels))
-    mosaic, tiles = Image.new("RGB", (side, side)), cycle(photos)
-    for top in range(0, side, 320):
-        for left in range(0, side, 320):
-            with Image.open(next(tiles)) as tile:
-                mosaic.paste(tile, (left, top))
-    mosaic.save(path, quality=90, compress_level=1)
-    return path
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def table(*headings: str) -> None:
-    print()
-    row(*headings)
-    row(*["---"] * len(headings))
-
-
 def batches(photos: Sequence[Path], count: int, scratch: Path) -> None:
     table("photos", "cores", "seconds", "photos/s", "against 1 core", "peak MB", "rerun, seconds")
     for total in (count, 10 * count):
@@ -108,7 +87,8 @@ def large_photos(photos: Sequence[Path], megapixels: float, scratch: Path) -> No
     table("megapixels", "format", "min size", "seconds, 1 core", "peak MB")
     for size in (megapixels / 4, megapixels):
         for suffix, min_sizes in (("jpg", (24, 200)), ("png", (24,))):
-            path = write_mosaic(photos, size, scratch / f"mosaic.{suffix}")
+            path = scratch / f"mosaic.{suffix}"
+            mosaic(photos, size).save(path, quality=90, compress_level=1)
             for min_size in min_sizes:
                 seconds, memory = measure("detect", path, "--min-size", min_size, "--threads", 1)
                 row(f"{size:g}", suffix, min_size, f"{seconds:.1f}", round(memory))
