@@ -7,7 +7,7 @@ import numpy as np
 from detector.detections import Detections
 from detector.engine.banks import BANKS
 from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, ROW, RUN
-from detector.engine.poses import HEIGHT, SCORE, X, Y
+from detector.engine.poses import ASPECT, HEIGHT, SCORE, X, Y
 from detector.engine.pyramid import GAIN, Lattice, Pyramid
 from detector.engine.scan import Mapper, scan
 from detector.engine.simd import LANES
@@ -23,8 +23,9 @@ class Evidence:
     """What the model's last stage saw of one detection."""
 
     window: np.ndarray  # grey pixels, upright and at the stage's resolution
-    by_place: np.ndarray  # one number for each cell of 2x2 pixels; they sum to the detection's score
-    by_view: dict[str, float]  # each view's whole sum for this window
+    by_place: np.ndarray  # one number for each cell of 2x2 pixels
+    carried: float  # from the stage before; with the sum of `by_place` it makes the detection's score
+    by_view: dict[str, float]  # each view's score for this window
     rejected: frozenset[str]  # the views that a search drops on a partial sum
 
 
@@ -33,16 +34,17 @@ def gather(
 ) -> tuple[Evidence, ...]:
     """Search again without the last correction, which leaves each candidate where it was scored."""
     last = model.stages[-1]
-    model = replace(model, stages=(*model.stages[:-1], replace(last, corrections=())))
-    poses = narrow(
-        pyramid, model.stages[1:], scan(pyramid, [job(model, picture, settings)], mapper)[0], mapper
-    )
-    cut = _patch if len(model.stages) > 1 else _scanned_window
+    first, *later = (*model.stages[:-1], replace(last, corrections=()))
+    scanned = scan(pyramid, [job(model, picture, settings)._replace(stage=first)], mapper)[0]
+    earlier, poses = (narrow(pyramid, stages, scanned, mapper) for stages in (later[:-1], later))
+    cut = _patch if later else _scanned_window
     evidence = []
     for box, score, view in zip(found.xyxy, found.score, found.view, strict=True):
         tied = poses[poses[:, SCORE] == score]
         apart = np.hypot(*(tied[:, :HEIGHT] * picture.scale - (box[:2] + box[2:]) / 2).T)
-        evidence.append(_weigh(last, view, *cut(pyramid, last, tied[apart.argmin()])))
+        pose = tied[apart.argmin()]
+        before = earlier[(earlier[:, :ASPECT] == pose[:ASPECT]).all(axis=1), SCORE].max() if later else 0
+        evidence.append(_weigh(last, view, float(last.carry * before), *cut(pyramid, last, pose)))
     return tuple(evidence)
 
 
@@ -73,19 +75,21 @@ def _planes(bank: str, pixels: np.ndarray, lattice: Lattice) -> tuple[np.ndarray
     return lattice.planes(pixels, 4)[..., 0].copy(), bands[..., 0].copy()
 
 
-def _weigh(stage: Stage, name: str, pixels: np.ndarray, bands: np.ndarray) -> Evidence:
+def _weigh(stage: Stage, name: str, carried: float, pixels: np.ndarray, bands: np.ndarray) -> Evidence:
     by_place, by_view, rejected = np.zeros((stage.rows, stage.columns)), {}, set()
     for view in stage.views:
         lookups, where = view.lookups, view.lookups.coefficients
         entries = _entries(lookups, bands)
-        by_view[view.name] = float(entries.sum() * lookups.unit)
+        by_view[view.name] = carried + float(entries.sum() * lookups.unit)
         if (entries.cumsum()[RUN - 1 :: RUN] < lookups.bounds).any():
             rejected.add(view.name)
         if view.name == name:  # a look-up's coefficients share its entry equally
             shares = entries[:, None] * lookups.unit / where.shape[1]
             np.add.at(by_place, (where[..., ROW], where[..., COLUMN]), shares)
     window = pixels.reshape(2, 2, *by_place.shape).transpose(2, 0, 3, 1).reshape(2 * stage.rows, -1)
-    return Evidence((window // GAIN).clip(0, 255).astype(np.uint8), by_place, by_view, frozenset(rejected))
+    return Evidence(
+        (window // GAIN).clip(0, 255).astype(np.uint8), by_place, carried, by_view, frozenset(rejected)
+    )
 
 
 def _entries(lookups: Lookups, bands: np.ndarray) -> np.ndarray:

@@ -65,16 +65,18 @@ def _card(found: Detections, evidence: Evidence) -> Image.Image:
     """The window; the same tinted by its evidence; and the views' scores."""
     size = round(_WINDOW * evidence.window.shape[1] / len(evidence.window)), _WINDOW
     window = cv2.resize(evidence.window, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    places = cv2.resize(evidence.by_place, size, interpolation=cv2.INTER_NEAREST_EXACT)[..., None]
+    places = cv2.GaussianBlur(evidence.by_place, (3, 3), 0)  # decimated bands load every second cell
+    places = cv2.resize(places, size, interpolation=cv2.INTER_NEAREST_EXACT)[..., None]
     strength = np.minimum(abs(places) / (np.percentile(abs(places), 98) + 1e-9), 1) * 0.9
     tinted = (1 - strength) * (140 + 0.45 * window[..., None]) + strength * np.where(
         places > 0, _FOR, _AGAINST
     )
     panels = [Image.fromarray(window), Image.fromarray(tinted.astype(np.uint8)), _view_scores(evidence)]
     gains, losses = evidence.by_place.clip(0).sum(), -evidence.by_place.clip(None, 0).sum()
+    carried = f", {evidence.carried:+.1f} earlier" if evidence.carried else ""
     text = (
         f"{found.view[0]} at ({found.xyxy[0, 0]:.0f}, {found.xyxy[0, 1]:.0f}): score {found.score[0]:.1f} "
-        f"({gains:.1f} for, {losses:.1f} against), confidence {found.confidence[0]:.2f}"
+        f"({gains:.1f} for, {losses:.1f} against{carried}), confidence {found.confidence[0]:.2f}"
     )
     return _captioned(_flow(panels, 6), text)
 

@@ -16,7 +16,7 @@ def check_sums(image, model, **settings):
     assert len(found) == len(explained.evidence) > 0
     np.testing.assert_array_equal(explained.detections.xyxy, found.xyxy)
     for evidence, score, view in zip(explained.evidence, found.score, found.view, strict=True):
-        assert evidence.by_place.sum() == score
+        assert evidence.by_place.sum() + evidence.carried == score
         passed = {name: total for name, total in evidence.by_view.items() if name not in evidence.rejected}
         assert passed[view] == score == max(passed.values())
     return explained
@@ -32,6 +32,12 @@ def test_the_evidence_of_a_paper_model_sums_to_the_score(paper_model, signs, tmp
     explained = check_sums(cv2.resize(scenes, None, fx=1.3, fy=1.3), paper_model, min_confidence=0)
     assert len(explained.bands) == 7
     explained.save(tmp_path / "why.png")
+
+
+def test_a_share_of_the_earlier_stages_score_counts_as_evidence(samples):
+    model = detector.load("face")
+    model = replace(model, stages=(*model.stages[:-1], replace(model.stages[-1], carry=0.3)))
+    assert check_sums(samples / "astronaut.png", model, min_confidence=0).evidence[0].carried > 0
 
 
 def test_a_scan_that_corrects_its_boxes_is_explained_too(samples):

@@ -7,12 +7,14 @@ from scipy.ndimage import uniform_filter
 
 import detector
 from detector.engine import paper_bands
+from detector.engine.banks import BANKS
 from detector.engine.lookups import BAND, COLUMN, ROW
 from detector.engine.poses import SCORE, VIEW, X, Y
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.scan import Job, scan
 from detector.images import read_grey
 from detector.training import paper
+from detector.training.views import Group
 
 NAMES = paper_bands.NAMES
 INNER = np.s_[paper_bands.REACH : -paper_bands.REACH, paper_bands.REACH : -paper_bands.REACH]
@@ -125,6 +127,18 @@ def test_seventeen_attributes_run_from_coarse_bands_to_fine(paper_model):
     assert finest == sorted(finest, reverse=True)
 
 
+@pytest.mark.parametrize("aspects", [(1 / 12,), (0.7, 0.8), (1.37, 1.9, 2.7), (12,)])
+def test_views_of_any_shape_and_their_mirror_images_stay_in_the_window(aspects):
+    views = [Group(str(aspect), np.arange(50), np.zeros(50, int), aspect) for aspect in aspects]
+    (plan,) = paper.paper_plan(views, mirror=True).stages
+    for view in views:
+        places = paper.sampled(plan.stage, plan.columns(view))
+        lookups = paper.ratios(places, *np.ones((2, len(places), paper.BINS), np.uint8))
+        assert 0 < len(lookups) <= sum(plan.rounds)
+        for seen in lookups, lookups.mirrored(BANKS["paper"], plan.stage.columns):
+            assert (seen.coefficients[..., [ROW, COLUMN]] < (plan.stage.rows, plan.stage.columns)).all()
+
+
 def test_a_table_is_the_log_ratio_of_the_two_histograms():
     objects, background = np.ones((2, 8, paper.BINS), int)
     objects[:, 5], background[:, 9] = 8, 4
@@ -156,4 +170,4 @@ def test_uiuc_cars(data):
         crops / "car", negatives=crops / "background", recipe="paper", threads=1, quiet=True
     )
     assert detector.evaluate(scenes, model, min_size=28).recall_at_equal_error >= 0.85
-    assert kept_share(model, scenes, min_size=38, max_size=42) >= 0.98
+    assert kept_share(model, scenes, min_size=28) >= 0.98
