@@ -12,7 +12,7 @@ import numpy as np
 from detector.detections import Detections
 from detector.engine.judge import judge
 from detector.engine.merge import merge, thin
-from detector.engine.poses import HEIGHT, SCORE, VIEW, boxes_of
+from detector.engine.poses import HEIGHT, SCORE, VIEW, Y, boxes_of
 from detector.engine.pyramid import Pyramid
 from detector.engine.scan import Job, Mapper, scan
 from detector.engine.stage import Stage
@@ -22,6 +22,7 @@ from detector.model import Model
 from detector.modelfile import load
 from detector.settings import Settings
 
+_PART = 768  # candidates that one thread takes through the later stages at a time
 _SIZE_SLACK = 1.25  # an estimate this far outside the sizes asked for may still be an object inside them
 
 
@@ -83,9 +84,16 @@ def job(model: Model, picture: Picture, settings: Settings) -> Job:
 
 def narrow(pyramid: Pyramid, stages: Sequence[Stage], poses: np.ndarray, mapper: Mapper = map) -> np.ndarray:
     """The candidates that pass all these stages."""
-    for stage in stages:
-        poses = judge(pyramid, stage, thin(poses), mapper)
-    return poses
+
+    def through(part: np.ndarray) -> np.ndarray:
+        for stage in stages:
+            part = judge(pyramid, stage, thin(part))
+        return part
+
+    if len(poses) <= _PART:
+        return through(poses)
+    from_the_top = poses[np.argsort(poses[:, Y], kind="stable")]
+    return np.concatenate(list(mapper(through, np.array_split(from_the_top, -(-len(poses) // _PART)))))
 
 
 def report(model: Model, poses: np.ndarray, picture: Picture, settings: Settings) -> Detections:

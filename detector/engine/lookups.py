@@ -47,17 +47,13 @@ class Program(NamedTuple):
         )
 
 
-@kernel
-def locate(places: np.ndarray, across: int, down: int, plane: int, offsets: np.ndarray) -> None:
-    """Turn places in a window into offsets on a lattice."""
-    for index in range(places.size // 3):
-        band, row = peek(places, 3 * index + BAND), peek(places, 3 * index + ROW)
-        offsets[index] = band * plane + row * down + peek(places, 3 * index + COLUMN) * across
-
-
 @inline
-def _digit(bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, index: int) -> int:
-    return peek(digits, 16 * index + peek(bands, at + peek(offsets, index)))
+def _pattern(bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, first: int) -> int:
+    """The pattern of the four coefficients from `first`, in the window at `at`."""
+    pattern = 0
+    for member in range(4):
+        pattern += peek(digits, 16 * (first + member) + peek(bands, at + peek(offsets, first + member)))
+    return pattern
 
 
 @inline
@@ -65,14 +61,14 @@ def _run_one(
     bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, first: int
 ) -> int:
     """One run's sum for the window at `at`."""
-    total, width = 0, digits.shape[1]
-    for lookup in range(first, first + RUN):
-        entry = lookup
-        for group in range(width * lookup + width - 4, width * lookup - 1, -4):
-            entry *= 81
-            for index in range(4):
-                entry += _digit(bands, at, offsets, digits, group + index)
-        total += peek(tables, entry)
+    total = 0
+    for index in range(RUN):
+        lookup = first + index
+        if digits.shape[1] == 4:
+            total += peek(tables, 81 * lookup + _pattern(bands, at, offsets, digits, 4 * lookup))
+        else:
+            upper = 81 * lookup + _pattern(bands, at, offsets, digits, 8 * lookup + 4)
+            total += peek(tables, 81 * upper + _pattern(bands, at, offsets, digits, 8 * lookup))
     return total
 
 
@@ -82,8 +78,8 @@ def _run_all(
 ) -> Any:
     """One run's sums for the 64 windows from `at`, where look-ups have 4 coefficients."""
     total = convert(0, np.int16)
-    for lookup in range(first, first + RUN):
-        pattern = convert(0, np.uint8)
+    for step in range(RUN):
+        lookup, pattern = first + step, convert(0, np.uint8)
         for member in range(4):
             index = 4 * lookup + member
             pattern = pattern + look_up(digits, 16 * index, 16, load(bands, at + peek(offsets, index)))

@@ -43,6 +43,10 @@ class Lattice(NamedTuple):
         plane = (rows * down // LANES + 2 | 1) * LANES  # an odd count of cache lines, so planes don't collide
         return cls(across, down, rows * down, plane, (2 * down // LANES + 3) * LANES)
 
+    def offsets(self, places: np.ndarray) -> np.ndarray:
+        """Flat offsets, for places whose last axis is band, row and column."""
+        return places.reshape(-1, 3) @ np.array([self.plane, self.down, self.across], np.int32)
+
     def buffer(self, name: str, planes: int, dtype: type) -> np.ndarray:
         return scratch(name, planes * self.plane + 2 * self.start, dtype)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS
 from detector.engine.jit import kernel, scratch
-from detector.engine.lookups import NEVER, locate, sum_windows
+from detector.engine.lookups import BAND, COLUMN, NEVER, ROW, sum_windows
 from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, TILT, VIEW, X, Y, correct
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES, at_least, count_bits, load, peek
@@ -44,7 +44,7 @@ def levels(job: Job, height: int, width: int) -> range:
     low, high = (
         job.scales * math.log2(size / job.stage.height) for size in (job.min_size, min(job.max_size, largest))
     )
-    return range(math.ceil(low - 0.45), math.floor(high + 0.55) + 1)
+    return range(math.ceil(low - 0.75), math.floor(high + 0.55) + 1)
 
 
 def tiles(step: float, height: int, width: int) -> Iterator[Tile]:
@@ -110,7 +110,9 @@ def _scan(
     offsets: np.ndarray, blocks: np.ndarray, sums: np.ndarray, hits: np.ndarray,
 ) -> int:  # fmt: skip
     """Write each hit's pose and corrections to `hits`, and return how many numbers that is."""
-    locate(places, np.int64(1), down, plane, offsets)
+    for index in range(places.size // 3):  # each tile has its own strides
+        band, row = peek(places, 3 * index + BAND), peek(places, 3 * index + ROW)
+        offsets[index] = band * plane + row * down + peek(places, 3 * index + COLUMN)
     count, views = ((rows - 1) * down + columns + LANES - 1) // LANES, len(aspects)
     size, written = count * LANES, 0
     for block in range(count):  # blocks run on from row to row, and leave out the margins between

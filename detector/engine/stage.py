@@ -9,6 +9,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS, Bank
 from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, NEVER, RUN, Program
+from detector.engine.pyramid import Lattice
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class Stage:
     columns: int
     trained: tuple[View, ...]
     corrections: tuple[Lookups, ...] = ()  # none, or one for each of x, y, height, aspect and tilt
+    carry: float = 0.0  # the share of the stage before's score that this one's starts from
 
     @cached_property
     def views(self) -> tuple[View, ...]:
@@ -99,6 +101,16 @@ class Stage:
     @cached_property
     def aspects(self) -> np.ndarray:
         return np.array([view.aspect for view in self.views])
+
+    def offsets(self, lattice: Lattice) -> np.ndarray:
+        """Where each coefficient of the program lies, from a window's start on this lattice."""
+        if lattice not in self._offsets:
+            self._offsets[lattice] = lattice.offsets(self.program.places)
+        return self._offsets[lattice]
+
+    @cached_property
+    def _offsets(self) -> dict[Lattice, np.ndarray]:
+        return {}
 
     def without_bounds(self) -> Stage:
         """The same stage, giving every window a score from every view."""

@@ -21,6 +21,7 @@ class Example(NamedTuple):
     aspect: float
     view: str | None
     azimuth: float | None
+    surrounded: bool  # the photo is much larger than the object
     tilt: float = 0.0  # how far it leans in its photo, in clockwise radians
 
 
@@ -49,4 +50,5 @@ def _cut(grey: np.ndarray, box: Box, largest: float) -> Example:
         scale = 1
     pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     centre = ((left + right) / 2 - x) * scale, ((top + bottom) / 2 - y) * scale
-    return Example(pixels, *centre, height * scale, width / height, box.view, box.azimuth)
+    surrounded = grey.shape[0] > 1.8 * height and grey.shape[1] > 1.8 * width
+    return Example(pixels, *centre, height * scale, width / height, box.view, box.azimuth, surrounded)

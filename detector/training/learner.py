@@ -11,7 +11,7 @@ from detector.engine.stage import Lookups, Stage, View
 from detector.training.boosting import Estimation, Separation, boost
 from detector.training.calibration import rejection_bounds
 from detector.training.plan import StagePlan
-from detector.training.sampling import Sampler
+from detector.training.sampling import Sampler, Samples
 from detector.training.views import Group, pooled
 from detector.training.windows import Windows, whole_blocks
 
@@ -39,18 +39,18 @@ class Learner:
     def extend(self, stage: Stage, count: int, random: np.random.Generator) -> Stage:
         """The stage with `count` more look-ups in each view, learnt on fresh objects and hard backgrounds."""
         plan, windows = self.plan, self.windows
-        background, worth = self._background(stage, random)
+        background, earlier, worth = self._background(stage, random)
         most = max(len(group.members) for group in plan.groups)
 
-        def learn(job: tuple[int, np.ndarray, np.random.Generator]) -> View:
-            index, objects, random = job
+        def learn(job: tuple[int, Samples, np.random.Generator]) -> View:
+            index, (objects, own_earlier, *_), random = job
             group, old = plan.groups[index], stage.trained[index].lookups if stage.trained else None
             places = _affordable(windows.places(plan.columns(group)), len(objects) + len(background), random)
             matrix, scores = windows.matrix([objects, background], places, old)
-            first, share = whole_blocks(objects), (len(group.members) / most) ** 0.5
-            weights = np.r_[
-                np.full(first, share / first), np.resize(worth / worth.sum(), whole_blocks(background))
-            ]
+            first, rest = whole_blocks(objects), whole_blocks(background)
+            scores += stage.carry * np.r_[np.resize(own_earlier, first), np.resize(earlier, rest)]
+            share = (len(group.members) / most) ** 0.5
+            weights = np.r_[np.full(first, share / first), np.resize(worth / worth.sum(), rest)]
             goal = Separation(scores, first, weights, level=not self.before)
             new = boost(matrix, places, goal, count, random, self.advance)
             if old:
@@ -108,27 +108,27 @@ class Learner:
         return replace(stage, corrections=tuple(self.training.mapper(learn, jobs)))
 
     def _background(self, stage: Stage, random: np.random.Generator) -> Sequence[np.ndarray]:
-        """Windows, and how many each stands for. Where hard ones run out, easier ones fill up."""
+        """Windows, their earlier scores, and how many each stands for. Where hard ones run out, easier ones fill up."""
         plan, windows, sampler = self.plan, self.windows, self.training
         if self.before:
-            found, worth = sampler.hard_background(
+            found, earlier, worth = sampler.hard_background(
                 self.before, stage, windows, plan.backgrounds, plan.sheets, random
             )
         else:  # a scan bootstraps from what it still passes
             found = sampler.background(
                 [stage] * bool(stage.trained), windows, plan.backgrounds, random, peaks=False
             )
-            worth = np.ones(len(found))
+            earlier, worth = np.zeros(len(found)), np.ones(len(found))
         for easier in (self.before[:-1], ()):
             if (short := plan.backgrounds // 8 - len(found)) > 0:
                 more = sampler.background(easier, windows, short, random)
                 found, worth = np.concatenate([found, more]), np.r_[worth, np.ones(len(more))]
-        return found, worth
+        return found, np.pad(earlier, (0, len(found) - len(earlier))), worth
 
-    def _objects(self, group: Group, count: int, random: np.random.Generator) -> np.ndarray:
-        found = self.training.objects(group, self.before, self.windows, count, _ON_TARGET, random).windows
-        if len(found) < _FEWEST:  # the stages before hardly find this view
-            return self.training.objects(group, (), self.windows, count, _ON_TARGET, random).windows
+    def _objects(self, group: Group, count: int, random: np.random.Generator) -> Samples:
+        found = self.training.objects(group, self.before, self.windows, count, _ON_TARGET, random)
+        if len(found.windows) < _FEWEST:  # the stages before hardly find this view
+            return self.training.objects(group, (), self.windows, count, _ON_TARGET, random)
         return found
 
 

@@ -114,7 +114,7 @@ class PaperLearner(Learner):
         places = sampled(plan.stage, plan.columns(group))
         objects, background = np.zeros((2, len(places), BINS), int)
         for first in range(0, plan.objects, _CHUNK):
-            samples = self._objects(group, min(plan.objects - first, _CHUNK), random)
+            samples = self._objects(group, min(plan.objects - first, _CHUNK), random).windows
             objects += histograms(windows, samples, places)
         sampler = self.training
         so_far: tuple[Stage, ...] = ()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,20 +66,24 @@ def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
     scan = StagePlan(
         "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
         rounds=(16, 48, scaled(128, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
-        corrections=scaled(64, 48), survival=0.004, loss=0.08,
+        corrections=scaled(64, 48), survival=0.007, loss=0.05,
     )  # fmt: skip
     sift = StagePlan(
-        "sift", window("default", height(22), shapes, 0.2), shapes,
-        rounds=(scaled(512, 64),) * 2, objects=scaled(80_000, 6000), backgrounds=scaled(80_000, 12_000),
-        corrections=scaled(384, 64), survival=0.15, loss=0.06, sheets=scaled(256, 16),
+        "sift", window("default", height(20), shapes, 0.25), shapes,
+        rounds=(scaled(768, 64),), objects=scaled(100_000, 6000), backgrounds=scaled(100_000, 12_000),
+        corrections=scaled(384, 64), survival=0.3, loss=0.02, sheets=scaled(256, 16),
     )  # fmt: skip
-    last = StagePlan(
-        "views", window("default", height(32), views, 0.18), views,
-        rounds=(scaled(round(768 * each), 96),) * 4, objects=scaled(round(50_000 * each), 6000),
-        backgrounds=scaled(60_000, 12_000), corrections=scaled(512, 64), survival=0.3, loss=0.02,
-        sheets=scaled(1024, 16),
+    context = StagePlan(
+        "context", window("default", height(23), views, 0.45), views,
+        rounds=(scaled(round(768 * each), 96),) * 2, objects=scaled(round(50_000 * each), 6000),
+        backgrounds=scaled(60_000, 12_000), corrections=scaled(512, 64), survival=0.2, loss=0.015,
+        sheets=scaled(512, 16),
     )  # fmt: skip
-    return Plan([scan, sift, last], scales=3)
+    detail = context._replace(
+        name="detail", stage=replace(window("default", height(32), views, 0.15), carry=0.5),
+        rounds=context.rounds * 2, survival=0.6, loss=0.005, sheets=scaled(768, 16),
+    )  # fmt: skip
+    return Plan([scan, sift, context, detail], scales=3)
 
 
 def _by_shape(views: Sequence[Group]) -> list[list[Group]]:

@@ -23,11 +23,13 @@ from detector.training.windows import Windows
 _SCENE = 96  # examples on one sheet
 _BATCH = 16  # sheets between two looks at how many samples there are
 _MOST_PASSES = 4  # over the backgrounds, in search of hard ones
-_APART = 0.3  # the IoU with every object below which a window is background
+_SURROUNDED = 3  # times as often as others, examples are shown whose surroundings are real
+_APART = 0.38  # the IoU with every object below which a window is background
 
 
 class Samples(NamedTuple):
     windows: np.ndarray
+    scores: np.ndarray  # from the stages before
     corrections: np.ndarray  # what would move each onto its object
     owners: np.ndarray  # a number for each object shown, shared by its windows
 
@@ -51,9 +53,10 @@ class Sampler:
 
         With no stage before, `copies` windows on each, as near as a scan's nearest might be.
         """
+        shares = np.cumsum([_SURROUNDED if self.examples[i].surrounded else 1 for i in group.members])
 
         def from_sheet(random: np.random.Generator, turn: int) -> Samples:
-            picks = random.integers(len(group.members), size=_SCENE)
+            picks = shares.searchsorted(random.uniform(0, shares[-1], _SCENE))
             flips = np.where(
                 group.flips[picks] == EITHER, random.integers(2, size=_SCENE), group.flips[picks]
             )
@@ -75,7 +78,8 @@ class Sampler:
                 owners = np.arange(_SCENE).repeat(copies)
                 poses = self._jittered(scene.poses[owners], windows.stage, random)
             wanted = corrections_to(scene.poses[owners], poses)
-            return Samples(windows.cut(pyramid, poses), wanted, owners + (random.integers(2**40) << 8))
+            owners += random.integers(2**40) << 8
+            return Samples(windows.cut(pyramid, poses), poses[:, SCORE], wanted, owners)
 
         return Samples(*self._gather(from_sheet, count, math.ceil(2 * count / _SCENE), random))
 
@@ -110,16 +114,16 @@ class Sampler:
         self, before: Sequence[Stage], stage: Stage, windows: Windows, count: int, sheets: int,
         random: np.random.Generator,
     ) -> list[np.ndarray]:  # fmt: skip
-        """Background that reaches `stage`, drawn by how far it fools it, and how many each window stands for."""
+        """Background that reaches `stage`, drawn by how far it fools it: windows, scores so far, worths."""
         order = random.permutation(len(self.backgrounds))
 
-        def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray, np.ndarray]:
+        def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray, ...]:
             sheet = self.backgrounds[order[turn % len(order)]].varied(random)
             pyramid = Pyramid(sheet.grey)
             poses = _clear(self._candidates(pyramid, before, self.smallest, math.inf), sheet)
             scores = (judge(pyramid, stage, poses) if stage.trained else poses)[:, SCORE]
             drawn, worth = draw(np.exp(np.minimum(scores, 10) / 2), max(count // sheets, 1), random)
-            return windows.cut(pyramid, poses[drawn]), worth
+            return windows.cut(pyramid, poses[drawn]), poses[drawn, SCORE], worth
 
         return self._gather(from_sheet, count, sheets, random)
 

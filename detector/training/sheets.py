@@ -9,12 +9,13 @@ import numpy as np
 from skimage.exposure import adjust_gamma
 
 from detector.datasets import Photo
-from detector.engine.poses import COLUMNS, HEIGHT, SCORE, TILT
+from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT
 from detector.engine.scan import Mapper
 from detector.training.examples import CONTEXT, Example
 
 SIDE = 1024
-_EDGE = 4  # repeated pixels round each background, as the scan sees beyond an image
+_CUT, _HIDDEN = 0.06, 0.1  # the shares of examples that the photo's edge cuts, and that something covers
+_EDGE = 8  # repeated pixels round each background, as the scan sees beyond an image
 
 
 class Background(NamedTuple):
@@ -25,7 +26,7 @@ class Background(NamedTuple):
     def varied(self, random: np.random.Generator) -> "Background":
         """Mirrored, stretched, turned and lit at random."""
         size = np.array(self.grey.shape[::-1])
-        scale = np.exp(random.uniform(-0.25, 0.3) + random.normal(0, 0.06, 2))
+        scale = np.exp(random.uniform(-0.25, 0.4) + random.normal(0, 0.06, 2))
         linear = _rotation(random.normal(0, 0.15)) * scale * (random.choice([-1, 1]), 1)
         if random.random() < 0.2:
             linear = _rotation(random.integers(1, 4) * math.pi / 2) @ linear
@@ -116,6 +117,8 @@ def compose(
     for example, flip, pose, stretch, left, top, width, border in zip(
         examples, flips, poses, stretches, lefts, tops, widths.tolist(), borders, strict=True
     ):
+        if random.random() < _CUT:
+            example = _cut_short(example, random)
         upright = _rotation(-example.tilt) * (pose[HEIGHT] / example.height)
         linear = _rotation(pose[TILT]) * (-stretch if flip else stretch, 1) @ upright
         matrix = _affine(linear, (width / 2, tall / 2) - linear @ (example.x, example.y))
@@ -126,7 +129,33 @@ def compose(
             grey[top : top + tall, left : left + width],
             borderMode=border,
         )
+        if random.random() < _HIDDEN:
+            _hide_part(grey, pose, random)
     return Scene(_rephotographed(grey, random), poses)
+
+
+def _cut_short(example: Example, random: np.random.Generator) -> Example:
+    """With up to a third of the object beyond the left, right, top or bottom edge."""
+    side, kept = random.integers(4), random.uniform(0.17, 0.5) * example.height
+    axis = int(side < 2)
+    centre, kept = (example.x, kept * example.aspect) if axis else (example.y, kept)
+    pixels = np.moveaxis(example.pixels.copy(), axis, 0)
+    edge = int(np.clip(centre + (kept if side % 2 else -kept), 0, len(pixels) - 1))
+    pixels[slice(edge, None) if side % 2 else slice(edge)] = pixels[edge]
+    return example._replace(pixels=np.moveaxis(pixels, 0, axis))
+
+
+def _hide_part(grey: np.ndarray, pose: np.ndarray, random: np.random.Generator) -> None:
+    """Cover one side of an object with an oval from elsewhere on the sheet."""
+    size, angle = np.array([pose[ASPECT], 1]) * pose[HEIGHT], random.uniform(0, 2 * math.pi)
+    centre = pose[:HEIGHT] + size * 0.55 * (math.cos(angle), math.sin(angle))
+    half = size * random.uniform(0.3, 0.5, 2)
+    (left, top), (right, bottom) = np.maximum(centre - half, 0).astype(int), (centre + half).astype(int)
+    covered = grey[top:bottom, left:right]
+    if covered.size:
+        y, x = random.integers(np.subtract(grey.shape, covered.shape) + 1)
+        oval = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, covered.shape[::-1]) > 0
+        np.copyto(covered, grey[y : y + len(oval), x : x + oval.shape[1]], where=oval)
 
 
 def _rotation(angle: float) -> np.ndarray:
@@ -143,7 +172,7 @@ def _affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
 def _rephotographed(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """In other light and, now and then, out of focus or grainy."""
     if random.random() < 0.15:
-        grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.7, 1.8))
+        grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.7, 2.6))
     if random.random() < 0.15:
         grain = int(random.integers(3, 12))
         grey = cv2.add(grey, random.integers(-grain, grain + 1, grey.shape, np.int8), dtype=cv2.CV_8U)

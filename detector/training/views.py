@@ -12,6 +12,7 @@ from detector.training.examples import Example
 
 AS_IS, FLIPPED, EITHER = 0, 1, 2
 _FEWEST = 10  # examples for a named view of its own
+_MOST_KNOWN = 20_000  # labelled examples that place the others
 _PER_VIEW = 1000  # unlabelled examples that pay for another view
 
 
@@ -32,7 +33,7 @@ def place_in_views(examples: Sequence[Example], mirror: bool, random: np.random.
     azimuths = np.array([example.azimuth for example in examples], float)
     named = Counter(example.view for example in examples if example.view)
     if np.isfinite(azimuths).mean() >= 0.5 and len(examples) >= 150:
-        groups = _by_azimuth(azimuths, mirror)
+        groups = _by_azimuth(examples, azimuths, mirror)
     elif any(count >= _FEWEST for count in named.values()):
         groups = _by_name(examples, named, mirror)
     else:
@@ -57,10 +58,13 @@ def pooled(groups: Sequence[Group], name: str, mirror: bool) -> Group:
     )
 
 
-def _by_azimuth(azimuths: np.ndarray, mirror: bool) -> list[Group]:
-    """15 views 24 degrees apart, or 7 from few examples. Each also learns from the near half of its neighbours."""
+def _by_azimuth(examples: Sequence[Example], azimuths: np.ndarray, mirror: bool) -> list[Group]:
+    """15 views 24 degrees apart, or 7 from few examples. Each shares half of each neighbour's examples."""
     count, groups = 15 if len(azimuths) >= 1000 else 7, []
     step = 360 / count
+    bins = np.where(np.isnan(azimuths), -1, (azimuths / step).round() % count).astype(int)
+    twins = -np.arange(count) % count if mirror else None
+    azimuths = np.where(bins < 0, _completed(examples, bins, twins) * step, azimuths)
     for index in range(count // 2 + 1 if mirror else count):
         centre = round(index * step)
         near = [
@@ -87,23 +91,17 @@ def _opposite(name: str) -> str:
 
 
 def _by_name(examples: Sequence[Example], named: Counter[str], mirror: bool) -> list[Group]:
-    """Views named left and right train one detector. Examples without a usable name join the view most like them."""
+    """Views named left and right train one detector."""
     twin = _opposite if mirror else str
     names = sorted(
         {n for name in named for n in (name, twin(name)) if named[name] + named[twin(name)] >= _FEWEST}
     )
     labels = np.array([names.index(e.view) if e.view in names else -1 for e in examples])
-    if (unknown := labels < 0).any():
-        looks, known = _looks(examples), labels[~unknown]
-        rows, answers = looks[~unknown], known
-        if mirror:
-            twins = np.array([names.index(twin(name)) for name in names])
-            flipped = _looks([examples[i] for i in np.flatnonzero(~unknown)], flip=True)
-            rows, answers = np.concatenate([rows, flipped]), np.concatenate([known, twins[known]])
-        labels[unknown] = _nearest_class(rows, answers, looks[unknown])
+    twins = np.array([names.index(twin(name)) for name in names])
+    labels = _completed(examples, labels, twins if mirror else None)
     groups = []
     for index, name in enumerate(names):
-        own, other = np.flatnonzero(labels == index), np.flatnonzero(labels == names.index(twin(name)))
+        own, other = np.flatnonzero(labels == index), np.flatnonzero(labels == twins[index])
         if twin(name) == name:
             groups.append(Group(name, own, np.full(len(own), EITHER if mirror else AS_IS), 1))
         elif name > twin(name):
@@ -119,15 +117,26 @@ def _by_name(examples: Sequence[Example], named: Counter[str], mirror: bool) -> 
     return groups
 
 
-def _nearest_class(rows: np.ndarray, answers: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """Linear discriminant analysis with equal priors."""
+def _completed(examples: Sequence[Example], labels: np.ndarray, twins: np.ndarray | None) -> np.ndarray:
+    """The labels, with the likeliest in place of each -1, by linear discriminant analysis with equal priors.
+
+    `twins` gives the label of each label's mirror image.
+    """
+    if not (unknown := labels < 0).any():
+        return labels
+    looks, known = _looks(examples), np.flatnonzero(~unknown)[:_MOST_KNOWN]
+    rows, answers = looks[known], labels[known]
+    if twins is not None:
+        rows = np.concatenate([rows, _looks([examples[index] for index in known], flip=True)])
+        answers = np.concatenate([answers, twins[answers]])
     classes = np.unique(answers)
     means = np.array([rows[answers == answer].mean(axis=0) for answer in classes])
     scatter = np.cov(rows - means[np.searchsorted(classes, answers)], rowvar=False)
     weights = np.linalg.solve(
         scatter + (0.3 * scatter.diagonal().mean() + 1e-9) * np.eye(len(scatter)), means.T
     )
-    return classes[(asked @ weights - (means.T * weights).sum(axis=0) / 2).argmax(axis=1)]
+    likeliest = classes[(looks @ weights - (means.T * weights).sum(axis=0) / 2).argmax(axis=1)]
+    return np.where(unknown, likeliest, labels)
 
 
 def _by_looks(

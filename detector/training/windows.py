@@ -8,7 +8,7 @@ import numpy as np
 from detector.engine.banks import BANKS
 from detector.engine.jit import kernel, scratch
 from detector.engine.judge import sum_block
-from detector.engine.lookups import RUN, locate
+from detector.engine.lookups import RUN
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES, load, store
 from detector.engine.stage import Lookups, Stage, View
@@ -45,12 +45,8 @@ class Windows:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The (places, windows) band values, and each window's score so far. Sets are filled up to whole blocks."""
         lattice, count = self.lattice, sum(map(whole_blocks, sets))
-        offsets, matrix, scores = (
-            np.empty(len(places), np.int32),
-            scratch("matrix", len(places) * count, np.uint8)[: len(places) * count].reshape(-1, count),
-            np.zeros(count),
-        )
-        locate(np.ascontiguousarray(places)[:, None], lattice.across, lattice.down, lattice.plane, offsets)
+        offsets, scores = lattice.offsets(places), np.zeros(count)
+        matrix = scratch("matrix", len(places) * count, np.uint8)[: len(places) * count].reshape(-1, count)
         scorer = so_far and self._scorer([so_far])
         for block, bands in enumerate(bands for windows in sets for bands in self._bands(windows)):
             _copy_block(bands, self.origin, offsets, matrix, block * LANES)
