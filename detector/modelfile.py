@@ -1,10 +1,10 @@
-"""Models on disk: one safetensors file, which holds arrays and no code. docs/model-format.md has the layout."""
+"""Models on disk: one safetensors file, of arrays and no code. docs/model-format.md has the layout."""
 
 import hashlib
 import json
 import math
 import os
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from detector.engine.banks import BANKS
-from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, ROW, RUN
+from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, NEVER, ROW, RUN
 from detector.engine.poses import CORRECTIONS
 from detector.engine.stage import Lookups, Stage, View
 from detector.errors import ModelError
@@ -99,13 +99,15 @@ def _digest(arrays: dict[str, np.ndarray]) -> bytes:
 
 def _build(model: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     def lookups(part: dict[str, Any]) -> Lookups:
-        return Lookups(*(arrays[part[name]] for name in ("coefficients", "tables", "bounds")), part["unit"])
+        return Lookups(
+            arrays[part["coefficients"]], arrays[part["tables"]], arrays[part["bounds"]], part["unit"]
+        )
 
     def stage(part: dict[str, Any]) -> Stage:
         views = tuple(View(**view | {"lookups": lookups(view["lookups"])}) for view in part["trained"])
-        return Stage(**part | {"trained": views, "corrections": tuple(map(lookups, part["corrections"]))})
+        return replace(Stage(**part), trained=views, corrections=tuple(map(lookups, part["corrections"])))
 
-    return Model(**model | {"stages": tuple(map(stage, model["stages"]))})
+    return replace(Model(**model), stages=tuple(map(stage, model["stages"])))
 
 
 def _require(condition: Any, part: str) -> None:
@@ -129,16 +131,21 @@ def _check(model: Model) -> None:
         _require(
             all(_whole(side, 2, 254) and side % 2 == 0 for side in (stage.rows, stage.columns)), "window"
         )
-        _require(1 <= len(stage.trained) <= 256 and len(stage.corrections) in (0, CORRECTIONS), "views")
+        _require(1 <= len(stage.trained) <= 256, "views")
+        sets = (0, 1, len(stage.trained)) if index else (0, 1)
+        _require(len(stage.corrections) / CORRECTIONS in sets, "corrections")
         width = stage.trained[0].lookups.coefficients.shape[1]
         for view in stage.trained:
             _require(isinstance(view.name, str) and isinstance(view.mirror, str | None), "view name")
             _require(1e-3 < view.aspect < 1e3 and 0 <= (view.azimuth or 0) <= 360, "view shape")
-            _check_lookups(view.lookups, stage, width)
-        for lookups in stage.sums[len(stage.trained) :]:
+        for lookups in (*(view.lookups for view in stage.trained), *stage.corrections):
+            _check_lookups(lookups, stage, width)
+        for lookups in stage.sums:  # now safe to mirror
             _check_lookups(lookups, stage, width)
         for lookups in stage.corrections:
-            _require(lookups.unit * 127 * len(lookups) < 200, "correction")
+            _require(
+                lookups.unit * 127 * len(lookups) < 600 and (lookups.bounds == NEVER).all(), "corrections"
+            )
 
 
 def _check_lookups(lookups: Lookups, stage: Stage, width: int) -> None:

@@ -19,7 +19,7 @@ import detector
 from detector.training.learner import Learner
 from detector.training.paper import paper_plan
 from detector.training.plan import Plan, StagePlan
-from detector.training.trainer import RECIPES
+from detector.training.run import RECIPES
 from detector.training.views import Group
 
 MIN_SIZE, FALSE_ALARMS = 48, 85

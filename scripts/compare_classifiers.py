@@ -25,7 +25,7 @@ from detector.engine.stage import Lookups
 from detector.files import replacing
 from detector.training import paper
 from detector.training.boosting import Separation, boost
-from detector.training.trainer import Run
+from detector.training.run import Run
 from detector.training.views import pooled
 from detector.training.windows import Windows, whole_blocks
 
@@ -46,7 +46,7 @@ def crops(folder: Path) -> tuple[Windows, list[np.ndarray], list[np.ndarray]]:
         ]
         for sampler, groups, (faces, backgrounds) in (
             (run.training, plan.groups, TRAINING),
-            (run.held_out, list(run.held_groups.values()), HELD_OUT),
+            (run.held_out, [run.held_part(group) for group in plan.groups], HELD_OUT),
         )
     )
     return windows, training, held_out

@@ -11,7 +11,7 @@ import detector
 from detector.engine.banks import BANKS
 from detector.engine.lookups import RUN
 from detector.engine.stage import Lookups
-from detector.training.trainer import RECIPES
+from detector.training.run import RECIPES
 
 
 def clutter(random, side):

@@ -19,7 +19,7 @@ def info(model: str) -> None:
     for number, stage in enumerate(loaded.stages, 1):
         lines += [
             "",
-            f"stage {number}: objects {stage.height} px high in a {2 * stage.columns}x{2 * stage.rows} window, "
+            f"stage {number}: {stage.height} px high in a {2 * stage.columns}x{2 * stage.rows} window, "
             f"{stage.bank} bands, {sum(map(len, stage.corrections))} look-ups to correct the box",
         ]
         for index, view in enumerate(stage.views):

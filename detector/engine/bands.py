@@ -44,11 +44,11 @@ def transform(pixels: np.ndarray, lattice: Lattice) -> np.ndarray:
 
 @inline
 def _steps(item: int, cells: int, across: int, down: int, size: int) -> tuple[int, int, int, int]:
-    """Offsets to the neighbours left, right, above and below. Patches repeat their edge; tiles have margins."""
+    """Offsets to the left, right, upper and lower neighbour. Patches repeat edges; tiles have margins."""
     x, y = cells * across, cells * down
     if across < LANES:
         return -x, x, -y, y
-    column = np.int64(np.uint32(item) % np.uint32(down))
+    column: Any = np.int64(np.uint32(item) % np.uint32(down))
     return -x * (column >= x), x * (column + x < down), -y * (item >= y), y * (item + y < size)
 
 

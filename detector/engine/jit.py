@@ -52,3 +52,7 @@ def scratch(name: str, size: int, dtype: type) -> np.ndarray:
         spare: np.ndarray = np.zeros(size + 64, dtype)
         buffer = _buffers.__dict__[name] = spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
     return buffer
+
+
+def release_scratch() -> None:
+    _buffers.__dict__.clear()

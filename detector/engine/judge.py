@@ -4,7 +4,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS
 from detector.engine.lookups import NEVER, sum_windows
-from detector.engine.poses import ASPECT, SCORE, VIEW, correct
+from detector.engine.poses import ASPECT, CORRECTIONS, SCORE, VIEW, correct
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES
 from detector.engine.stage import Stage
@@ -29,13 +29,17 @@ def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
         bands = transform(pyramid.patches(block, stage.height, lattice), lattice)
         return sum_block(stage, bands, lattice, lattice.start, len(block))
 
-    sums, views = np.concatenate([total(first) for first in range(0, len(poses), LANES)], axis=1), len(stage.views)
+    sums, views = (
+        np.concatenate([total(first) for first in range(0, len(poses), LANES)], axis=1),
+        len(stage.views),
+    )
     passed = sums[:views].max(axis=0) > NEVER
     values, poses = sums.T[passed] * stage.units, poses[passed]
     poses[:, SCORE] = stage.carry * poses[:, SCORE] + values[:, :views].max(axis=1)
-    poses[:, VIEW] = values[:, :views].argmax(axis=1)
+    poses[:, VIEW] = best = values[:, :views].argmax(axis=1)
     if stage.corrections:
-        correct(poses, values[:, views:])
+        sets = values[:, views:].reshape(len(poses), (len(stage.sums) - views) // CORRECTIONS, CORRECTIONS)
+        correct(poses, sets[np.arange(len(poses)), best % sets.shape[1]])
     else:
-        poses[:, ASPECT] = stage.aspects[poses[:, VIEW].astype(int)]
+        poses[:, ASPECT] = stage.aspects[best]
     return poses

@@ -92,7 +92,7 @@ def sum_windows(
     bands: np.ndarray, blocks: np.ndarray, offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray,
     bounds: np.ndarray, ends: np.ndarray, sums: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill the flat `sums` (sum, block, lane). A window that falls below a bound, or is not asked for, gets NEVER.
+    """Fill the flat `sums` (sum, block, lane). A window below a bound, or not asked for, gets NEVER.
 
     A block is two numbers: where its 64 windows start in `bands`, and a bit for each that is wanted.
     All lanes run together while enough survive; the rest finish one by one.

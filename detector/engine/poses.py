@@ -40,3 +40,17 @@ def corrections_to(targets: np.ndarray, poses: np.ndarray) -> np.ndarray:
     shift = (gap[:, X] + 1j * gap[:, Y]) * np.exp(-1j * poses[:, TILT]) / poses[:, HEIGHT]
     growth = np.log(targets[:, HEIGHT] / poses[:, HEIGHT])
     return np.stack([shift.real, shift.imag, growth, np.log(targets[:, ASPECT]), gap[:, TILT]], axis=1)
+
+
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(boxes, others) IoU, and the share of each box that each other covers."""
+    width, height = (
+        np.maximum(
+            np.minimum.outer(boxes[:, axis + 2], others[:, axis + 2])
+            - np.maximum.outer(boxes[:, axis], others[:, axis]),
+            0,
+        )
+        for axis in (0, 1)
+    )
+    shared, (area, other) = width * height, ((b[:, 2:] - b[:, :2]).prod(axis=1) for b in (boxes, others))
+    return shared / (area[:, None] + other - shared), shared / area[:, None]

@@ -56,7 +56,7 @@ def tiles(step: float, height: int, width: int) -> Iterator[Tile]:
 
 
 def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: bool = True) -> list[np.ndarray]:
-    """For each job, the corrected poses of the windows that pass its stage and, if `peaks`, beat their neighbours."""
+    """Each job's windows that pass and, if `peaks`, beat their neighbours, as corrected poses."""
     sharers: dict[tuple[str, float], list[int]] = {}
     for index, job in enumerate(jobs):
         for level in levels(job, pyramid.height, pyramid.width):

@@ -9,6 +9,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS, Bank
 from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, NEVER, RUN, Program
+from detector.engine.poses import CORRECTIONS, TILT, X
 from detector.engine.pyramid import Lattice
 
 
@@ -67,7 +68,8 @@ class Stage:
     rows: int  # the window in cells of 2x2 pixels; both are even
     columns: int
     trained: tuple[View, ...]
-    corrections: tuple[Lookups, ...] = ()  # none, or one for each of x, y, height, aspect and tilt
+    # Look-ups for x, y, height, aspect and tilt: none, five for all views, or five for each trained view.
+    corrections: tuple[Lookups, ...] = ()
     carry: float = 0.0  # the share of the stage before's score that this one's starts from
 
     @cached_property
@@ -87,7 +89,14 @@ class Stage:
 
     @cached_property
     def sums(self) -> tuple[Lookups, ...]:
-        return (*(view.lookups for view in self.views), *self.corrections)
+        """All that is added up for a window: each view's score, then the corrections."""
+        opposite = []
+        for index, lookups in enumerate(self.corrections if len(self.corrections) > CORRECTIONS else ()):
+            if self.trained[index // CORRECTIONS].mirror:
+                mirrored = lookups.mirrored(BANKS[self.bank], self.columns)
+                sign = -1 if index % CORRECTIONS in (X, TILT) else 1
+                opposite.append(replace(mirrored, tables=sign * mirrored.tables))
+        return (*(view.lookups for view in self.views), *self.corrections, *opposite)
 
     @cached_property
     def program(self) -> Program:

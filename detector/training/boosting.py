@@ -10,14 +10,15 @@ from detector.engine.simd import LANES, peek
 from detector.engine.stage import Lookups
 from detector.training.attributes import PATTERNS, WIDTH, choose, patterns
 
-_SAMPLE = 12288  # samples on which an attribute is chosen; its table is then counted on all
-_POOL = 768  # coefficients drawn with each sample
-_TRIES = 64  # of which this many are tried for each place in an attribute
-_TURNS = 6
-_REDRAW = 16  # look-ups between draws
-_SHRINK = 0.25
-_SMOOTH = 1e-3
-_CAPS = 2.0, 16.0
+_SAMPLE = 40_960  # samples on which an attribute is chosen, at most; its table is then counted on all
+_POOL = 256  # coefficients drawn with each sample, mostly from one part of the window
+_SPREAD = 12  # cells that such a part spans, roughly
+_REDRAW = 4  # look-ups between draws
+_TRIES = 56  # coefficients tried for each place in an attribute
+_TURNS = 6  # places chosen: all four, then the first two again
+_SHRINK = 0.3  # the part of each log ratio that is kept, since attributes are far from independent
+_SMOOTH = 1e-3  # the share of the weight added to every bin
+_CAPS = 2.0, 16.0  # the most that an object and a background sample may weigh: some objects are hopeless
 
 
 class Goal(Protocol):
@@ -38,7 +39,7 @@ class Separation:
     unit = 1 / 128
 
     def __init__(self, scores: np.ndarray, objects: int, worth: np.ndarray, level: bool = False) -> None:
-        """The first `objects` samples are objects. `worth` weighs each; `level` gives both classes equal weight."""
+        """Objects come first. `worth` weighs each sample; `level` gives both classes equal weight."""
         self.parts = slice(objects), slice(objects, None)
         self.signs = np.where(np.arange(len(scores)) < objects, 1, -1).astype(np.float32)
         self.losses = np.exp(np.clip(-self.signs * scores / 2, -30, 30)).astype(np.float32)
@@ -95,11 +96,12 @@ def boost(
     """`count` look-ups, from a (coefficients, samples) matrix and each coefficient's band, row and column."""
     coefficients, tables = np.empty((count, WIDTH, 5), np.uint8), np.empty((count, PATTERNS), np.int8)
     pattern = np.empty(matrix.shape[1], np.uint8)
-    size = min(_SAMPLE, max(len(pattern) // 4 // LANES, 1) * LANES)
+    size = min(_SAMPLE, max(len(pattern) // 3 // LANES, 1) * LANES)
     for index in range(count):
         if index % _REDRAW == 0:
             samples, worth = draw(goal.pull(slice(None))[1], size, random)
-            rows = random.permutation(len(matrix))[:_POOL]
+            apart = np.hypot(*(places[:, 1:] - places[random.integers(len(places)), 1:]).T)
+            rows = np.argsort(apart + _SPREAD * random.random(len(places)))[:_POOL]
             pool = np.empty((len(rows), len(samples)), np.uint8)
             _gather(matrix, rows, samples, pool)
         gradients, weights = goal.pull(samples)

@@ -8,9 +8,10 @@ from detector.engine.lookups import NEVER
 
 
 def rejection_bounds(
-    objects: np.ndarray, owners: np.ndarray, background: np.ndarray, runs: int, survival: float, loss: float
-) -> np.ndarray:
-    """A bound for each run so far of `runs`, from (runs, windows) partial sums.
+    objects: np.ndarray, owners: np.ndarray, background: np.ndarray, runs: int, survival: float, loss: float,
+    first: int = 1,
+) -> np.ndarray:  # fmt: skip
+    """A bound for each run so far of `runs`, from (runs, windows) partial sums; none before run `first`.
 
     Background thins out steadily towards `survival`, except where that would lose more than `loss`
     of the objects. An object needs only one of its windows to survive.
@@ -20,8 +21,8 @@ def rejection_bounds(
     if not len(names) or not background.shape[1]:
         return bounds
     found, left = np.ones(len(owners), bool), np.ones(background.shape[1], bool)
-    for run in range(len(bounds)):
-        progress = math.log(2 * run + 2) / math.log(2 * runs)
+    for run in range(first - 1, len(bounds)):
+        progress = math.log(2 * (run + 1) / first) / math.log(2 * runs / first)
         best = np.full(len(names), NEVER)
         np.maximum.at(best, owners[found], objects[run, found])
         safe = np.sort(best)[int(loss * progress * len(names))]

@@ -1,7 +1,8 @@
 """Training one stage: its views round by round, their rejection bounds, then its corrections."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -73,42 +74,51 @@ class Learner:
     def bounded(self, stage: Stage, random: np.random.Generator) -> Stage:
         """The stage with rejection bounds set on held-out objects and background."""
         plan, windows, views = self.plan, self.windows, []
-        count = min(round(150 / plan.survival), 4 * plan.backgrounds)
+        if plan.survival == 1:
+            return stage
+        # A later stage sees few windows, so it can wait until its sums mean something.
+        runs, copies = sum(plan.rounds) // RUN, 1 if self.before else 6
+        limits = runs, plan.survival, plan.loss, max(runs // 4, 1) if self.before else 1
+        count = min(round(1000 / plan.survival**0.7), 4 * plan.backgrounds)
         background = self.held_out.background(self.before, windows, count, random)
         for view, group in zip(stage.trained, self.held_groups, strict=True):
-            copies = 1 if self.before else 6
             objects = self.held_out.objects(
-                group, self.before, windows, min(plan.objects, 4000) * copies, _ON_TARGET, random, copies
+                group, self.before, windows, min(plan.objects // 2, 4000) * copies, _ON_TARGET, random, copies
             )
-            sums, others = self.training.mapper(
-                lambda part: windows.partial_sums(part, view.lookups), (objects.windows, background)
-            )
-            bounds = rejection_bounds(
-                sums, objects.owners, others, sum(plan.rounds) // RUN, plan.survival, plan.loss
-            )
+            add_up = partial(windows.partial_sums, lookups=view.lookups)
+            sums, others = self.training.mapper(add_up, (objects.windows, background))
+            bounds = rejection_bounds(sums, objects.owners, others, *limits)
             views.append(replace(view, lookups=replace(view.lookups, bounds=bounds)))
         return replace(stage, trained=tuple(views))
 
     def corrected(self, stage: Stage, mirror: bool, random: np.random.Generator) -> Stage:
-        """The stage with look-ups that move a window onto its object."""
-        plan, windows, every = self.plan, self.windows, pooled(self.plan.groups, "", mirror)
-        samples = self.training.objects(
-            every, self.before or (stage,), windows, plan.objects, _NEARBY, random
-        )
-        if len(samples.windows) < _FEWEST * 2:
-            samples = self.training.objects(every, (), windows, plan.objects, _NEARBY, random)
-        places = _affordable(windows.places(), len(samples.windows), random)
-        matrix = windows.matrix([samples.windows], places)[0]
+        """The stage with look-ups that move a window onto its object. Each view learns from those it wins."""
+        plan, before = self.plan, self.before or (stage,)
+        groups = plan.groups if self.before else [pooled(plan.groups, "", mirror)]
+        found = [self._objects(group, plan.objects * 2 // 3, random, before, _NEARBY) for group in groups]
+        windows, _, wanted, _ = map(np.concatenate, zip(*found, strict=True))
+        labelled = np.repeat(np.arange(len(found)), [len(samples.windows) for samples in found])
+        winners = self.windows.best_views(windows, stage) if len(groups) > 1 else labelled
+        corrections: list[Lookups] = []
+        for index in range(len(groups)):
+            own = winners == index if (winners == index).sum() > 8 * _FEWEST else labelled == index
+            corrections += self._estimates(windows[own], wanted[own], random)
+        return replace(stage, corrections=tuple(corrections))
+
+    def _estimates(
+        self, windows: np.ndarray, wanted: np.ndarray, random: np.random.Generator
+    ) -> Iterable[Lookups]:
+        places = _affordable(self.windows.places(), len(windows), random)
+        matrix = self.windows.matrix([windows], places)[0]
 
         def learn(job: tuple[np.ndarray, np.random.Generator]) -> Lookups:
             goal = Estimation(np.resize(job[0], matrix.shape[1]))
-            return boost(matrix, places, goal, plan.corrections, job[1], self.advance)
+            return boost(matrix, places, goal, self.plan.corrections, job[1], self.advance)
 
-        jobs = zip(samples.corrections.T, random.spawn(CORRECTIONS), strict=True)
-        return replace(stage, corrections=tuple(self.training.mapper(learn, jobs)))
+        return self.training.mapper(learn, zip(wanted.T, random.spawn(CORRECTIONS), strict=True))
 
     def _background(self, stage: Stage, random: np.random.Generator) -> Sequence[np.ndarray]:
-        """Windows, their earlier scores, and how many each stands for. Where hard ones run out, easier ones fill up."""
+        """Windows, their earlier scores and their worth. Where hard ones run out, easier ones fill up."""
         plan, windows, sampler = self.plan, self.windows, self.training
         if self.before:
             found, earlier, worth = sampler.hard_background(
@@ -125,10 +135,13 @@ class Learner:
                 found, worth = np.concatenate([found, more]), np.r_[worth, np.ones(len(more))]
         return found, np.pad(earlier, (0, len(found) - len(earlier))), worth
 
-    def _objects(self, group: Group, count: int, random: np.random.Generator) -> Samples:
-        found = self.training.objects(group, self.before, self.windows, count, _ON_TARGET, random)
+    def _objects(
+        self, group: Group, count: int, random: np.random.Generator, before: Sequence[Stage] = (),
+        overlap: float = _ON_TARGET,
+    ) -> Samples:  # fmt: skip
+        found = self.training.objects(group, before or self.before, self.windows, count, overlap, random)
         if len(found.windows) < _FEWEST:  # the stages before hardly find this view
-            return self.training.objects(group, (), self.windows, count, _ON_TARGET, random)
+            return self.training.objects(group, (), self.windows, count, overlap, random)
         return found
 
 

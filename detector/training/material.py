@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from detector.datasets import Dataset, Photo
-from detector.errors import DataError
+from detector.engine.scan import Mapper
+from detector.errors import DataError, ImageError
+from detector.images import load_picture
 from detector.training.sheets import SIDE
 
 FEWEST_OBJECTS = 10
@@ -28,23 +32,42 @@ def check(dataset: Dataset) -> None:
     sizes = np.array([np.subtract(box.xyxy[2:], box.xyxy[:2]) for p in dataset.photos for box in p.objects])
     if len(sizes) < FEWEST_OBJECTS:
         raise DataError(
-            f"only {len(sizes)} usable examples of {dataset.label!r}: give at least {FEWEST_OBJECTS}, better 50 or more"
+            f"only {len(sizes)} usable examples of {dataset.label!r}: "
+            f"give at least {FEWEST_OBJECTS}, better 50 or more"
             + ("\n" + dataset.summary() if dataset.skipped else "")
         )
     aspect, height = np.median(sizes[:, 0] / sizes[:, 1]), np.median(sizes[:, 1])
     if height < _SMALLEST:
         raise DataError(
-            f"the objects are typically {height:.1f} pixels high: use photos where they are {_SMALLEST} or more"
+            f"the objects are about {height:.1f} pixels high: use photos where they are {_SMALLEST} or more"
         )
     if not 1 / MOST_ASPECT <= aspect <= MOST_ASPECT:
         raise DataError(
-            f"the boxes are over {MOST_ASPECT} times as long as they are wide: box a shorter part of the object"
+            f"the boxes are over {MOST_ASPECT} times as long as wide: box a shorter part of the object"
         )
     if sum(map(_clear_area, dataset.photos)) < 10 * min(aspect * height**2, 48**2):
         raise DataError(
             "there is too little background to learn from: add a folder of images without the object "
             "(--negatives DIR), or annotate whole photos in place of crops"
         )
+
+
+def readable(dataset: Dataset, mapper: Mapper, quiet: bool) -> Dataset:
+    """Without the photos that cannot be decoded, or show nothing."""
+
+    def fault(photo: Photo) -> str | None:
+        try:
+            grey = load_picture(photo.source, reduction=min(photo.width, photo.height) / 64).grey
+        except ImageError as error:
+            return f"unreadable image: {error}"
+        return f"blank image with objects: {photo.name}" if photo.objects and np.ptp(grey) < 2 else None
+
+    photos = dataset.photos
+    faults = list(
+        tqdm(mapper(fault, photos), "Checking", len(photos), unit=" images", disable=quiet, delay=3)
+    )
+    kept = tuple(photo for photo, found in zip(photos, faults, strict=True) if not found)
+    return replace(dataset, photos=kept, skipped=(*dataset.skipped, *filter(None, faults)))
 
 
 def _clear_area(photo: Photo) -> float:

@@ -9,7 +9,7 @@ from detector.engine.lookups import BAND, COLUMN, LOW, ROW, RUN
 from detector.engine.paper_bands import NAMES, SHIFTS
 from detector.engine.stage import Lookups, Stage, View
 from detector.training.learner import Learner
-from detector.training.plan import Plan, StagePlan, window
+from detector.training.plan import Plan, StagePlan, height_for, window
 from detector.training.views import Group, pooled
 from detector.training.windows import Windows
 
@@ -35,7 +35,7 @@ _CHUNK = 8192  # windows held at once
 
 def paper_plan(views: Sequence[Group], mirror: bool) -> Plan:
     every = pooled(views, "any", mirror)
-    stage = window("paper", round(32 * (0.8 / every.aspect) ** 0.3), views, 0.12)
+    stage = window("paper", height_for(32, every.aspect), views, 0.12)
     objects = int(np.clip(24 * len(every.members) / len(views), 2048, 49_152))
     count = len(sampled(stage, stage.columns)) // RUN * RUN
     plan = StagePlan(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detector.engine.poses import CORRECTIONS
 from detector.engine.stage import Stage
 from detector.training.views import Group, pooled
 
@@ -17,13 +18,18 @@ class StagePlan(NamedTuple):
     name: str
     stage: Stage  # its geometry, with nothing trained yet
     groups: Sequence[Group]
-    rounds: Sequence[int]  # look-ups added to each view, on fresh samples each time
+    rounds: tuple[int, ...]  # look-ups added to each view, on fresh samples each time
     objects: int  # samples for a view in a round
     backgrounds: int
     corrections: int  # look-ups for each
     survival: float  # the share of background that may pass, unless
     loss: float  # that would lose more than this share of held-out objects
     sheets: int = 0  # of background, searched for hard windows in each round of a later stage
+
+    @property
+    def correctors(self) -> int:
+        """How many look-ups correct poses: one set in a scan, and a set for each view in a later stage."""
+        return self.corrections * CORRECTIONS * (len(self.groups) if self.sheets else 1)
 
     def columns(self, group: Group) -> int:
         """The width of one view's own window."""
@@ -41,47 +47,48 @@ def scanned_height(aspect: float) -> int:
     return round(15 * math.sqrt(min(max(0.6 / aspect, 1), 9) / min(max(aspect / 3, 1), 3)))
 
 
+def height_for(usual: int, aspect: float) -> int:
+    """A height, in place of the `usual` one, at which long and tall objects cover not many more pixels."""
+    return round(usual * (0.8 / aspect) ** 0.3)
+
+
 def window(bank: str, height: int, groups: Sequence[Group], context: float) -> Stage:
-    """An untrained stage whose window holds any of these views, with `context` of its size on each side."""
+    """An untrained stage whose window holds any of these views, and `context` of its size on each side."""
     widest = max(group.aspect for group in groups)
     margin = 2 * context * height * min(widest, 1)
-    return Stage(
-        bank, height, *(2 * math.ceil((side + margin) / 4) for side in (height, height * widest)), ()
-    )
+    rows, columns = (2 * math.ceil((side + margin) / 4) for side in (height, height * widest))
+    return Stage(bank, height, rows, columns, ())
 
 
 def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
-    """Scan coarsely for any view, sift the candidates at twice the cost, then ask each view's own detector."""
+    """Scan coarsely for any view and sift the finds; then ask each view's own detector, twice."""
     every = pooled(views, "any", mirror)
     effort = min(math.sqrt(len(every.members) / _FULL_EFFORT), 1)
 
     def scaled(full: int, least: int) -> int:
         return max(round(full * effort / 16) * 16, least)
 
-    def height(square: int) -> int:  # windows of any shape hold about as many pixels
-        return round(square * (0.8 / every.aspect) ** 0.3)
-
     shapes = [pooled(part, f"shape-{n}", mirror) for n, part in enumerate(_by_shape(views), 1)]
     each = math.sqrt(min(3 / len(views), 1))
     scan = StagePlan(
         "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
-        rounds=(16, 48, scaled(128, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
-        corrections=scaled(64, 48), survival=0.007, loss=0.05,
+        rounds=(16, 48, scaled(96, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
+        corrections=scaled(64, 48), survival=0.005, loss=0.06,
     )  # fmt: skip
     sift = StagePlan(
-        "sift", window("default", height(20), shapes, 0.25), shapes,
+        "sift", window("default", height_for(20, every.aspect), shapes, 0.25), shapes,
         rounds=(scaled(768, 64),), objects=scaled(100_000, 6000), backgrounds=scaled(100_000, 12_000),
-        corrections=scaled(384, 64), survival=0.3, loss=0.02, sheets=scaled(256, 16),
+        corrections=scaled(256, 64), survival=0.3, loss=0.025, sheets=scaled(256, 16),
     )  # fmt: skip
     context = StagePlan(
-        "context", window("default", height(23), views, 0.45), views,
-        rounds=(scaled(round(768 * each), 96),) * 2, objects=scaled(round(50_000 * each), 6000),
-        backgrounds=scaled(60_000, 12_000), corrections=scaled(512, 64), survival=0.2, loss=0.015,
-        sheets=scaled(512, 16),
+        "context", window("default", height_for(24, every.aspect), views, 0.4), views,
+        rounds=(scaled(round(1536 * each), 192),), objects=scaled(round(72_000 * each), 6000),
+        backgrounds=scaled(100_000, 12_000), corrections=scaled(round(192 * each), 48), survival=0.2,
+        loss=0.02, sheets=scaled(512, 16),
     )  # fmt: skip
     detail = context._replace(
-        name="detail", stage=replace(window("default", height(32), views, 0.15), carry=0.5),
-        rounds=context.rounds * 2, survival=0.6, loss=0.005, sheets=scaled(768, 16),
+        name="detail", stage=replace(window("default", height_for(32, every.aspect), views, 0.15), carry=0.5),
+        rounds=context.rounds * 2, survival=1, sheets=scaled(1280, 16),
     )  # fmt: skip
     return Plan([scan, sift, context, detail], scales=3)
 

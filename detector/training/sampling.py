@@ -9,22 +9,23 @@ import numpy as np
 
 from detector.engine.judge import judge
 from detector.engine.merge import thin
-from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, boxes_of, corrections_to
+from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, boxes_of, corrections_to, overlaps
 from detector.engine.pyramid import Pyramid
 from detector.engine.scan import Job, Mapper, scan
 from detector.engine.stage import Stage
 from detector.search import narrow
 from detector.training.boosting import draw
 from detector.training.examples import Example
-from detector.training.sheets import Background, compose
+from detector.training.sheets import Background, Scene, compose, cut_decoys
 from detector.training.views import EITHER, Group
 from detector.training.windows import Windows
 
+_DECOYS = 0.25  # the share of background sheets that are made as scenes of examples are
 _SCENE = 96  # examples on one sheet
 _BATCH = 16  # sheets between two looks at how many samples there are
 _MOST_PASSES = 4  # over the backgrounds, in search of hard ones
-_SURROUNDED = 3  # times as often as others, examples are shown whose surroundings are real
-_APART = 0.38  # the IoU with every object below which a window is background
+_SURROUNDED = 2.0  # times as often as others, examples are shown whose surroundings are real
+_APART = 0.3  # the IoU with every object below which a window is background
 
 
 class Samples(NamedTuple):
@@ -53,22 +54,16 @@ class Sampler:
 
         With no stage before, `copies` windows on each, as near as a scan's nearest might be.
         """
-        shares = np.cumsum([_SURROUNDED if self.examples[i].surrounded else 1 for i in group.members])
+        shares = np.array([_SURROUNDED if self.examples[i].surrounded else 1.0 for i in group.members])
+        shares /= shares.sum()
 
         def from_sheet(random: np.random.Generator, turn: int) -> Samples:
-            picks = shares.searchsorted(random.uniform(0, shares[-1], _SCENE))
+            picks = random.choice(len(shares), _SCENE, p=shares)
             flips = np.where(
                 group.flips[picks] == EITHER, random.integers(2, size=_SCENE), group.flips[picks]
             )
-            height = self.largest * (self.smallest / self.largest) ** random.random() ** 1.5
-            leaning = random.random(_SCENE) < self.leaning
-            tilts = self.tilt * np.where(
-                leaning, random.uniform(-1, 1, _SCENE), random.normal(0, 0.25, _SCENE)
-            )
-            backdrop = self.backgrounds[random.integers(len(self.backgrounds))].grey
-            scene = compose(
-                [self.examples[i] for i in group.members[picks]], flips, height, tilts, backdrop, random
-            )
+            scene = self._scene([self.examples[index] for index in group.members[picks]], flips, random)
+            height = np.median(scene.poses[:, HEIGHT])
             pyramid = Pyramid(scene.grey)
             if before:
                 poses = self._candidates(pyramid, before, height / 1.5, height * 1.4)
@@ -96,7 +91,7 @@ class Sampler:
         order = random.permutation(len(self.backgrounds))
 
         def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray]:
-            sheet = self.backgrounds[order[turn % len(order)]].varied(random)
+            sheet = self._background(order[turn % len(order)], random)
             pyramid = Pyramid(sheet.grey)
             if before:
                 poses = self._candidates(pyramid, before, self.smallest, math.inf, peaks)
@@ -118,7 +113,7 @@ class Sampler:
         order = random.permutation(len(self.backgrounds))
 
         def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray, ...]:
-            sheet = self.backgrounds[order[turn % len(order)]].varied(random)
+            sheet = self._background(order[turn % len(order)], random)
             pyramid = Pyramid(sheet.grey)
             poses = _clear(self._candidates(pyramid, before, self.smallest, math.inf), sheet)
             scores = (judge(pyramid, stage, poses) if stage.trained else poses)[:, SCORE]
@@ -126,6 +121,23 @@ class Sampler:
             return windows.cut(pyramid, poses[drawn]), poses[drawn, SCORE], worth
 
         return self._gather(from_sheet, count, sheets, random)
+
+    def _scene(self, examples: Sequence[Example], flips: np.ndarray, random: np.random.Generator) -> Scene:
+        height = self.largest * (self.smallest / self.largest) ** random.random() ** 1.5
+        leaning = random.random(len(examples)) < self.leaning
+        tilts = np.where(leaning, random.uniform(-1, 1, len(examples)), random.normal(0, 0.25, len(examples)))
+        backdrop = self.backgrounds[int(random.integers(len(self.backgrounds)))].grey
+        return compose(examples, flips, height, self.tilt * tilts, backdrop, random)
+
+    def _background(self, index: int, random: np.random.Generator) -> Background:
+        """A varied sheet; or pieces of it dressed as examples are, so that the dressing is no evidence."""
+        sheet = self.backgrounds[index]
+        if random.random() < _DECOYS:
+            models = [self.examples[at] for at in random.integers(len(self.examples), size=2 * _SCENE)]
+            if decoys := cut_decoys(sheet, models, random):
+                grey = self._scene(decoys, random.integers(2, size=len(decoys)), random).grey
+                return Background(grey, np.empty((0, 4)), np.empty((0, 4)))
+        return sheet.varied(random)
 
     def _candidates(
         self, pyramid: Pyramid, stages: Sequence[Stage], low: float, high: float, peaks: bool = True
@@ -165,17 +177,3 @@ def _clear(poses: np.ndarray, sheet: Background) -> np.ndarray:
     boxes = boxes_of(poses)
     apart = overlaps(boxes, sheet.objects)[0].max(axis=1, initial=0) < _APART
     return poses[apart & (overlaps(boxes, sheet.ignored)[1].max(axis=1, initial=0) < 0.1)]
-
-
-def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(boxes, others) IoU, and the share of each box that each other covers."""
-    width, height = (
-        np.maximum(
-            np.minimum.outer(boxes[:, axis + 2], others[:, axis + 2])
-            - np.maximum.outer(boxes[:, axis], others[:, axis]),
-            0,
-        )
-        for axis in (0, 1)
-    )
-    shared, (area, other) = width * height, ((b[:, 2:] - b[:, :2]).prod(axis=1) for b in (boxes, others))
-    return shared / (area[:, None] + other - shared), shared / area[:, None]

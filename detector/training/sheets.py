@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -9,12 +10,12 @@ import numpy as np
 from skimage.exposure import adjust_gamma
 
 from detector.datasets import Photo
-from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT
+from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, overlaps
 from detector.engine.scan import Mapper
 from detector.training.examples import CONTEXT, Example
 
 SIDE = 1024
-_CUT, _HIDDEN = 0.06, 0.1  # the shares of examples that the photo's edge cuts, and that something covers
+_CUT, _HIDDEN = 0.04, 0.06  # the shares of examples that the photo's edge cuts, and that something covers
 _EDGE = 8  # repeated pixels round each background, as the scan sees beyond an image
 
 
@@ -83,6 +84,23 @@ def _paste(placed: list[tuple[Photo, float, int, int]]) -> Background:
     return Background(grey[:bottom, :right].copy(), np.concatenate(objects), np.concatenate(ignored))
 
 
+def cut_decoys(sheet: Background, models: Sequence[Example], random: np.random.Generator) -> list[Example]:
+    """Pieces of a background, at any zoom, in the shape of these examples and clear of objects."""
+    shapes, room = np.array([model.pixels.shape[::-1] for model in models]), sheet.grey.shape[::-1]
+    sizes = np.minimum(shapes * random.choice([1, 1, 2, 3], (len(models), 1)), room)
+    corners = random.integers(room - sizes + 1)
+    boxes = np.hstack([corners, corners + sizes])
+    clear = ~overlaps(boxes, np.concatenate([sheet.objects, sheet.ignored]))[1].any(axis=1)
+    return [
+        model._replace(
+            pixels=cv2.resize(
+                sheet.grey[top:bottom, left:right], model.pixels.shape[::-1], interpolation=cv2.INTER_AREA
+            )
+        )
+        for model, (left, top, right, bottom) in compress(zip(models, boxes, strict=True), np.asarray(clear))
+    ]
+
+
 class Scene(NamedTuple):
     grey: np.ndarray
     poses: np.ndarray  # of the objects
@@ -106,7 +124,8 @@ def compose(
     lefts, tops, x, y = [], [], 0, 0
     for width in widths.tolist():
         x, y = (x, y) if x + width <= across else (0, y + tall)
-        lefts.append(x), tops.append(y)
+        lefts.append(x)
+        tops.append(y)
         x += width
     poses[:, :SCORE] = np.c_[lefts + widths / 2, np.add(tops, tall / 2), heights, aspects, tilts]
     grey = cv2.copyMakeBorder(backdrop, 0, y + tall, 0, across, cv2.BORDER_WRAP)[: y + tall, :across].copy()
@@ -172,7 +191,7 @@ def _affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
 def _rephotographed(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """In other light and, now and then, out of focus or grainy."""
     if random.random() < 0.15:
-        grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.7, 2.6))
+        grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.7, 2.2))
     if random.random() < 0.15:
         grain = int(random.integers(3, 12))
         grey = cv2.add(grey, random.integers(-grain, grain + 1, grey.shape, np.int8), dtype=cv2.CV_8U)

@@ -1,4 +1,4 @@
-"""Finding how far each example leans, with no labels: learn to tell a known tilt, then ask about the unknown."""
+"""Finding how far each example leans: learn to tell a tilt that we add, then ask about its own."""
 
 from dataclasses import replace
 

@@ -43,7 +43,7 @@ class Windows:
     def matrix(
         self, sets: list[np.ndarray], places: np.ndarray, so_far: Lookups | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The (places, windows) band values, and each window's score so far. Sets are filled up to whole blocks."""
+        """The (places, windows) band values, and the scores so far. Each set wraps to fill whole blocks."""
         lattice, count = self.lattice, sum(map(whole_blocks, sets))
         offsets, scores = lattice.offsets(places), np.zeros(count)
         matrix = scratch("matrix", len(places) * count, np.uint8)[: len(places) * count].reshape(-1, count)
@@ -69,6 +69,12 @@ class Windows:
         return np.concatenate([np.empty((len(runs), 0), np.int32), *sums], axis=1)[:, : len(windows)].cumsum(
             axis=0, dtype=np.int32
         )
+
+    def best_views(self, windows: np.ndarray, stage: Stage) -> np.ndarray:
+        """Which of the stage's views scores each window highest."""
+        scorer = self._scorer([view.lookups for view in stage.views])
+        sums = [sum_block(scorer, bands, self.lattice, self.origin, LANES) for bands in self._bands(windows)]
+        return np.concatenate(sums, axis=1).argmax(axis=0)[: len(windows)]
 
     def _scorer(self, sums: list[Lookups]) -> Stage:
         return replace(

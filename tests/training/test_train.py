@@ -6,7 +6,7 @@ from synthetic import clutter, little_effort, scenes
 
 import detector
 from detector.cli import main
-from detector.training.trainer import Checkpoint
+from detector.training.checkpoint import Checkpoint
 
 SCENES = scenes(0, 30)
 GREY = np.full((64, 64), 90, np.uint8)
@@ -21,10 +21,10 @@ def train_until(last_round, monkeypatch, **options):
     """A run that is interrupted after that round. Returns the rounds that it ran."""
     keep, ran = Checkpoint.keep, []
 
-    def interrupting(checkpoint, model, rounds):
-        keep(checkpoint, model, rounds)
-        ran.append(rounds)
-        if rounds >= last_round:
+    def interrupting(checkpoint, model):
+        keep(checkpoint, model)
+        ran.append(model.training["rounds"])
+        if ran[-1] >= last_round:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
