@@ -42,7 +42,8 @@ class Model:
         return fingerprint(self)
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(np.minimum(-self.slope * scores - self.intercept, 50)))
+        odds_against = np.exp(np.minimum(-self.slope * scores - self.intercept, 50))
+        return np.rint(1e12 / (1 + odds_against)) / 1e12  # in later digits, CPUs' exp may differ
 
     def detect(
         self,

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from detector.detections import Detections
+from detector.engine.jit import kernel
 from detector.engine.judge import judge
 from detector.engine.merge import merge, thin
-from detector.engine.poses import HEIGHT, SCORE, VIEW, Y, boxes_of
+from detector.engine.poses import ASPECT, HEIGHT, SCORE, VIEW, X, Y
 from detector.engine.pyramid import Pyramid
 from detector.engine.scan import Job, Mapper, scan
 from detector.engine.stage import Stage
@@ -99,20 +100,37 @@ def narrow(pyramid: Pyramid, stages: Sequence[Stage], poses: np.ndarray, mapper:
 def report(model: Model, poses: np.ndarray, picture: Picture, settings: Settings) -> Detections:
     """The last stage's candidates as detections in the full picture."""
     low, high = sizes(model, settings)
-    heights = poses[:, HEIGHT] * picture.scale
-    poses = merge(poses[(heights * _SIZE_SLACK >= low) & (heights <= high * _SIZE_SLACK)])
-    poses[:, : HEIGHT + 1] *= picture.scale
-    poses[:, HEIGHT] = np.minimum(np.maximum(poses[:, HEIGHT], low), high)
-    corner = (picture.width, picture.height) * 2
-    boxes = np.minimum(np.maximum(boxes_of(poses), 0), corner).round(2)
-    confidence = model.confidence(poses[:, SCORE]).round(12)  # past here, CPUs' exp may differ
-    kept = (confidence >= settings.threshold(model.prior)) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-    views = [model.stages[-1].views[int(index)] for index in poses[kept, VIEW]]
+    heights = poses[:, HEIGHT]
+    poses = merge(
+        poses[
+            (heights >= low / picture.scale / _SIZE_SLACK) & (heights <= high / picture.scale * _SIZE_SLACK)
+        ]
+    )
+    confidence = model.confidence(poses[:, SCORE])
+    boxes, kept = np.empty((len(poses), 4)), confidence >= settings.threshold(model.prior)
+    _frame(poses, float(picture.scale), float(low), float(high), picture.width, picture.height, boxes, kept)
+    last, poses = model.stages[-1], poses[kept]
+    views = poses[:, VIEW].astype(int)
     return Detections(
         xyxy=boxes[kept],
         confidence=confidence[kept],
-        score=poses[kept, SCORE],
-        label=np.array([model.label] * len(views), str),
-        view=np.array([view.name for view in views], str),
-        azimuth=np.array([view.azimuth for view in views], float),
+        score=poses[:, SCORE],
+        label=np.array([model.label]).repeat(len(views)),
+        view=last.names[views],
+        azimuth=last.azimuths[views],
     )
+
+
+@kernel
+def _frame(
+    poses: np.ndarray, scale: float, low: float, high: float, width: int, height: int,
+    boxes: np.ndarray, kept: np.ndarray,
+) -> None:  # fmt: skip
+    """Boxes of a size that was asked for, cut to the picture and to 0.01 pixel. Empty ones are not kept."""
+    for index in range(len(poses)):
+        half = min(max(poses[index, HEIGHT] * scale, low), high) / 2
+        for axis, reach, edge in ((X, half * poses[index, ASPECT], width), (Y, half, height)):
+            centre = poses[index, axis] * scale
+            boxes[index, axis] = round(100 * max(centre - reach, 0)) / 100
+            boxes[index, axis + 2] = round(100 * min(centre + reach, edge)) / 100
+            kept[index] &= boxes[index, axis] < boxes[index, axis + 2]

@@ -1,5 +1,6 @@
 """The command line. It only parses and prints; each command imports the library when it runs."""
 
+import gc
 from typing import Any
 
 import click
@@ -29,6 +30,7 @@ class Commands(click.Group):
 @click.version_option(package_name="wavelet-detector")
 def main() -> None:
     """Find faces, cars or your own object in photos, on the CPU."""
+    gc.set_threshold(100_000)  # importing Numba makes many objects and no garbage
 
 
 main.add_command(detect.detect)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,8 +49,20 @@ def search_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _load_numba_without_blas() -> None:
+    """Numba would import scipy.linalg only to see if it is there, which is slower than 100 photos."""
+    probed = "scipy.linalg.cython_blas"
+    if probed not in sys.modules:
+        sys.modules[probed] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[probed]
+
+
 def start_job(models: Sequence[str], threads: int | None, settings: dict[str, Any]) -> tuple[Job, int]:
     """The job that the options describe, and how many threads it gets."""
+    _load_numba_without_blas()
     import cv2
 
     from detector.batch.job import Job

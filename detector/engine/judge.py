@@ -3,43 +3,63 @@
 import numpy as np
 
 from detector.engine.banks import BANKS
+from detector.engine.jit import kernel, scratch
 from detector.engine.lookups import NEVER, sum_windows
-from detector.engine.poses import ASPECT, CORRECTIONS, SCORE, VIEW, correct
+from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, SCORE, VIEW, correct
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES
 from detector.engine.stage import Stage
 
 
-def sum_block(stage: Stage, bands: np.ndarray, lattice: Lattice, origin: int, count: int) -> np.ndarray:
-    """(sums, count) totals of the stage's views and corrections, for the windows that start at `origin`."""
-    block = np.array([origin, (1 << count) - 1 if count < LANES else -1])
-    sums = np.empty(len(stage.sums) * LANES, np.int32)
-    sum_windows(bands, block, stage.offsets(lattice), *stage.program[1:], sums)
-    return sums.reshape(-1, LANES)[:, :count]
-
-
 def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
     """The poses that pass the stage, corrected, with their best view and its score."""
-    if not len(poses):
-        return poses
     lattice, transform = Lattice.of(stage.rows, stage.columns, LANES), BANKS[stage.bank].transform
-
-    def total(first: int) -> np.ndarray:
+    sums = scratch("sums", max(len(stage.views), CORRECTIONS) * LANES, np.int32)
+    passed, corrections, count = np.empty(poses.shape), np.empty((len(poses), CORRECTIONS)), 0
+    for first in range(0, len(poses), LANES):
         block = poses[first : first + LANES]
-        bands = transform(pyramid.patches(block, stage.height, lattice), lattice)
-        return sum_block(stage, bands, lattice, lattice.start, len(block))
-
-    sums, views = (
-        np.concatenate([total(first) for first in range(0, len(poses), LANES)], axis=1),
-        len(stage.views),
-    )
-    passed = sums[:views].max(axis=0) > NEVER
-    values, poses = sums.T[passed] * stage.units, poses[passed]
-    poses[:, SCORE] = stage.carry * poses[:, SCORE] + values[:, :views].max(axis=1)
-    poses[:, VIEW] = best = values[:, :views].argmax(axis=1)
+        count = _judge(
+            transform(pyramid.patches(block, stage.height, lattice), lattice), lattice.start,
+            stage.offsets(lattice), *stage.program[1:], stage.units, stage.aspects, float(stage.carry),
+            scratch("blocks", 2 + LANES, np.int64), sums, block, passed, corrections, count,
+        )  # fmt: skip
     if stage.corrections:
-        sets = values[:, views:].reshape(len(poses), (len(stage.sums) - views) // CORRECTIONS, CORRECTIONS)
-        correct(poses, sets[np.arange(len(poses)), best % sets.shape[1]])
-    else:
-        poses[:, ASPECT] = stage.aspects[best]
-    return poses
+        correct(passed[:count], corrections)
+    return passed[:count]
+
+
+@kernel
+def _judge(
+    bands: np.ndarray, origin: int,
+    offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, bounds: np.ndarray, ends: np.ndarray,
+    units: np.ndarray, aspects: np.ndarray, carry: float, work: np.ndarray, sums: np.ndarray,
+    poses: np.ndarray, passed: np.ndarray, corrections: np.ndarray, count: int,
+) -> int:  # fmt: skip
+    """Add the block's passing poses and their corrections after the first `count`; return the new count."""
+    views, block, rows = len(aspects), work[:2], work[2:]
+    block[0], block[1] = origin, (2 << len(poses) - 1) - 1
+    sum_windows(bands, block, offsets, digits, tables, bounds, ends[: views + 1], sums)
+    for lane in range(len(poses)):
+        best, score, rows[lane] = -1, -np.inf, -1
+        for view in range(views):
+            if sums[view * LANES + lane] > NEVER and sums[view * LANES + lane] * units[view] > score:
+                best, score = view, sums[view * LANES + lane] * units[view]
+        if best >= 0:
+            for column in range(COLUMNS):
+                passed[count, column] = poses[lane, column]
+            passed[count, SCORE] = carry * poses[lane, SCORE] + score
+            passed[count, ASPECT], passed[count, VIEW] = aspects[best], best
+            rows[lane], count = count, count + 1
+    sets = (len(units) - views) // CORRECTIONS
+    for view in range(sets):  # each set of corrections runs only for the windows that its view has won
+        first, block[1] = views + view * CORRECTIONS, 0
+        for lane in range(len(poses)):
+            if rows[lane] >= 0 and (sets == 1 or passed[rows[lane], VIEW] == view):
+                block[1] |= 1 << lane
+        sum_windows(
+            bands, block, offsets, digits, tables, bounds, ends[first : first + CORRECTIONS + 1], sums
+        )
+        for lane in range(len(poses)):
+            for index in range(CORRECTIONS * (block[1] >> lane & 1)):
+                corrections[rows[lane], index] = sums[index * LANES + lane] * units[first + index]
+    return count

@@ -1,9 +1,11 @@
 """Grouping candidates that show the same object."""
 
+import math
+
 import numpy as np
 
 from detector.engine.jit import kernel
-from detector.engine.poses import ASPECT, HEIGHT, SCORE, TILT, X, Y
+from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, X, Y
 
 SAME_POSE = 0.65  # the IoU above which a second candidate is not worth a closer look
 SAME_OBJECT = 0.3
@@ -11,51 +13,57 @@ INSIDE = 0.7  # the share of a weaker box that makes it a part of a stronger one
 _VOTES = 0.5  # the IoU from which a candidate helps to place the box
 
 
-def _group(poses: np.ndarray, same: float, inside: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The leaders, best first; each pose's leader; and its IoU with that."""
-    best_first, by_x = np.argsort(-poses[:, SCORE], kind="stable"), np.argsort(poses[:, X], kind="stable")
-    leader, overlap = np.full(len(poses), -1), np.ones(len(poses))
-    _follow(poses, best_first, by_x, np.argsort(by_x), same, inside, leader, overlap)
-    return best_first[leader[best_first] == best_first], leader, overlap
-
-
 def thin(poses: np.ndarray) -> np.ndarray:
     """Without the near copies of better poses."""
-    return poses[_group(poses, SAME_POSE, 1.1)[0]]
+    return _leaders(poses, SAME_POSE, math.inf, math.inf)
 
 
 def merge(poses: np.ndarray) -> np.ndarray:
     """One pose for each object, best first: its best candidate, moved to the mean of those that agree."""
-    leaders, leader, overlap = _group(poses, SAME_OBJECT, INSIDE)
-    weights = (overlap >= _VOTES) * np.exp((poses[:, SCORE] - poses[leader, SCORE]) / 2)
-    merged, total = poses[leaders], np.bincount(leader, weights)[leaders]
-    for column in range(TILT):
-        merged[:, column] = np.bincount(leader, weights * poses[:, column])[leaders] / total
-    return merged
+    return _leaders(poses, SAME_OBJECT, INSIDE, _VOTES)
+
+
+def _leaders(poses: np.ndarray, same: float, inside: float, votes: float) -> np.ndarray:
+    best_first, by_x = (-poses[:, SCORE]).argsort(kind="stable"), poses[:, X].argsort(kind="stable")
+    leaders = np.empty(poses.shape)
+    return leaders[: _group(poses, best_first, by_x, by_x.copy(), same, inside, votes, leaders)]
 
 
 @kernel
-def _follow(
+def _group(
     poses: np.ndarray, best_first: np.ndarray, by_x: np.ndarray, rank: np.ndarray,
-    same: float, inside: float, leader: np.ndarray, overlap: np.ndarray,
-) -> None:  # fmt: skip
-    """Each leader looks only at the poses whose centres lie between its left and right edges."""
+    same: float, inside: float, votes: float, leaders: np.ndarray,
+) -> int:  # fmt: skip
+    """Each leader looks only at the poses whose centres lie near or between its left and right edges."""
+    for place in range(len(by_x)):
+        rank[by_x[place]] = place  # and -1 once the pose is in a group
+    count = 0
     for best in best_first:
-        if leader[best] >= 0:
+        if rank[best] < 0:
             continue
-        leader[best] = best
-        height = poses[best, HEIGHT]
-        width = height * poses[best, ASPECT]
+        for column in range(COLUMNS):
+            leaders[count, column] = poses[best, column]
+        height, width, total = poses[best, HEIGHT], poses[best, HEIGHT] * poses[best, ASPECT], 1.0
         for direction in (-1, 1):
             for place in range(rank[best] + direction, len(by_x) if direction > 0 else -1, direction):
                 other = by_x[place]
                 apart, tall = abs(poses[other, X] - poses[best, X]), poses[other, HEIGHT]
                 if apart > width * 0.6:
                     break
-                wide = tall * poses[other, ASPECT]
                 rows = min((height + tall) / 2 - abs(poses[other, Y] - poses[best, Y]), height, tall)
-                if rows > 0 and leader[other] < 0:
-                    shared = rows * min((width + wide) / 2 - apart, width, wide)
-                    ratio = shared / (width * height + wide * tall - shared)
-                    if ratio > same or shared > inside * wide * tall:
-                        leader[other], overlap[other] = best, ratio
+                if rows <= 0 or rank[other] < 0:
+                    continue
+                wide = tall * poses[other, ASPECT]
+                shared = rows * min((width + wide) / 2 - apart, width, wide)
+                overlap = shared / (width * height + wide * tall - shared)
+                if overlap > same or shared > inside * wide * tall:
+                    rank[other] = -1
+                if overlap >= votes:
+                    weight = math.exp((poses[other, SCORE] - poses[best, SCORE]) / 2)
+                    total += weight
+                    for column in range(TILT):
+                        leaders[count, column] += (
+                            (poses[other, column] - leaders[count, column]) * weight / total
+                        )
+        rank[best], count = -1, count + 1
+    return count

@@ -1,6 +1,10 @@
 """Candidates for objects, as the rows of one float array."""
 
+import math
+
 import numpy as np
+
+from detector.engine.jit import kernel
 
 # The centre and height in image pixels, width over height, clockwise radians, then what the last stage found.
 X, Y, HEIGHT, ASPECT, TILT, SCORE, VIEW = range(7)
@@ -24,14 +28,17 @@ def poses_of(boxes: np.ndarray) -> np.ndarray:
     return poses
 
 
+@kernel
 def correct(poses: np.ndarray, corrections: np.ndarray) -> None:
     """Move poses in place: along and down the window in heights, log height, log aspect, and radians."""
-    shift = (corrections[:, X] + 1j * corrections[:, Y]) * np.exp(1j * poses[:, TILT]) * poses[:, HEIGHT]
-    poses[:, X] += shift.real
-    poses[:, Y] += shift.imag
-    poses[:, HEIGHT] *= np.exp(corrections[:, HEIGHT])
-    poses[:, ASPECT] = np.exp(corrections[:, ASPECT])
-    poses[:, TILT] += corrections[:, TILT]
+    for index in range(len(poses)):
+        pose, change = poses[index], corrections[index]
+        cos, sin = pose[HEIGHT] * math.cos(pose[TILT]), pose[HEIGHT] * math.sin(pose[TILT])
+        pose[X] += change[X] * cos - change[Y] * sin
+        pose[Y] += change[X] * sin + change[Y] * cos
+        pose[HEIGHT] *= math.exp(change[HEIGHT])
+        pose[ASPECT] = math.exp(change[ASPECT])
+        pose[TILT] += change[TILT]
 
 
 def corrections_to(targets: np.ndarray, poses: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """An image at every scale, and the two ways to sample it: upright tiles, and tilted patches."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,11 +38,12 @@ class Lattice(NamedTuple):
     plane: int  # items from a plane to the next
     start: int  # spare items before the first plane, and after the last
 
-    @classmethod
-    def of(cls, rows: int, columns: int, across: int = 1) -> "Lattice":
+    @staticmethod
+    @lru_cache(4096)
+    def of(rows: int, columns: int, across: int = 1) -> "Lattice":
         down = columns * across
         plane = (rows * down // LANES + 2 | 1) * LANES  # an odd count of cache lines, so planes don't collide
-        return cls(across, down, rows * down, plane, (2 * down // LANES + 3) * LANES)
+        return Lattice(across, down, rows * down, plane, (2 * down // LANES + 3) * LANES)
 
     def offsets(self, places: np.ndarray) -> np.ndarray:
         """Flat offsets, for places whose last axis is band, row and column."""

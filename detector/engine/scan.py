@@ -77,7 +77,7 @@ def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: boo
 def _poses(hits: np.ndarray, stage: Stage) -> np.ndarray:
     poses = hits[:, :COLUMNS].copy()
     if stage.corrections:
-        correct(poses, hits[:, COLUMNS:])
+        correct(poses, hits[:, COLUMNS:].copy())
     return poses
 
 

@@ -109,7 +109,15 @@ class Stage:
 
     @cached_property
     def aspects(self) -> np.ndarray:
-        return np.array([view.aspect for view in self.views])
+        return np.array([view.aspect for view in self.views], float)
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        return np.array([view.name for view in self.views])
+
+    @cached_property
+    def azimuths(self) -> np.ndarray:
+        return np.array([view.azimuth for view in self.views], float)
 
     def offsets(self, lattice: Lattice) -> np.ndarray:
         """Where each coefficient of the program lies, from a window's start on this lattice."""

@@ -16,7 +16,7 @@ _SPREAD = 12  # cells that such a part spans, roughly
 _REDRAW = 4  # look-ups between draws
 _TRIES = 56  # coefficients tried for each place in an attribute
 _TURNS = 6  # places chosen: all four, then the first two again
-_SHRINK = 0.3  # the part of each log ratio that is kept, since attributes are far from independent
+_SHRINK = 0.27  # the part of each log ratio that is kept, since attributes are far from independent
 _SMOOTH = 1e-3  # the share of the weight added to every bin
 _CAPS = 2.0, 16.0  # the most that an object and a background sample may weigh: some objects are hopeless
 

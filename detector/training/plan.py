@@ -61,34 +61,35 @@ def window(bank: str, height: int, groups: Sequence[Group], context: float) -> S
 
 
 def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
-    """Scan coarsely for any view and sift the finds; then ask each view's own detector, twice."""
+    """Scan coarsely for any view; then ask each view's own detector three times, ever more closely."""
     every = pooled(views, "any", mirror)
     effort = min(math.sqrt(len(every.members) / _FULL_EFFORT), 1)
 
     def scaled(full: int, least: int) -> int:
         return max(round(full * effort / 16) * 16, least)
 
+    def share(full: int, least: int) -> int:  # many views get less each
+        return scaled(round(full * math.sqrt(min(3 / len(views), 1))), least)
+
     shapes = [pooled(part, f"shape-{n}", mirror) for n, part in enumerate(_by_shape(views), 1)]
-    each = math.sqrt(min(3 / len(views), 1))
     scan = StagePlan(
         "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
         rounds=(16, 48, scaled(96, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
         corrections=scaled(64, 48), survival=0.005, loss=0.06,
     )  # fmt: skip
     sift = StagePlan(
-        "sift", window("default", height_for(20, every.aspect), shapes, 0.25), shapes,
-        rounds=(scaled(768, 64),), objects=scaled(100_000, 6000), backgrounds=scaled(100_000, 12_000),
-        corrections=scaled(256, 64), survival=0.3, loss=0.025, sheets=scaled(256, 16),
+        "sift", window("default", height_for(20, every.aspect), views, 0.25), views,
+        rounds=(share(512, 64),), objects=share(60_000, 6000), backgrounds=scaled(80_000, 12_000),
+        corrections=share(128, 48), survival=0.15, loss=0.03, sheets=scaled(256, 16),
     )  # fmt: skip
-    context = StagePlan(
-        "context", window("default", height_for(24, every.aspect), views, 0.4), views,
-        rounds=(scaled(round(1536 * each), 192),), objects=scaled(round(72_000 * each), 6000),
-        backgrounds=scaled(100_000, 12_000), corrections=scaled(round(192 * each), 48), survival=0.2,
-        loss=0.02, sheets=scaled(512, 16),
+    context = sift._replace(
+        name="context", stage=replace(window("default", height_for(24, every.aspect), views, 0.4), carry=0.4),
+        rounds=(share(1536, 192),), objects=share(80_000, 6000), backgrounds=scaled(100_000, 12_000),
+        corrections=share(192, 48), survival=0.2, loss=0.02, sheets=scaled(768, 16),
     )  # fmt: skip
     detail = context._replace(
         name="detail", stage=replace(window("default", height_for(32, every.aspect), views, 0.15), carry=0.5),
-        rounds=context.rounds * 2, survival=1, sheets=scaled(1280, 16),
+        rounds=(share(1344, 128),) * 3, corrections=share(256, 48), survival=1, sheets=scaled(1280, 16),
     )  # fmt: skip
     return Plan([scan, sift, context, detail], scales=3)
 

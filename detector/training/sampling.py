@@ -44,7 +44,7 @@ class Sampler:
     largest: float  # and up to which examples are shown
     tilt: float
     mapper: Mapper
-    leaning: float = 0.35  # the share of examples tilted anywhere up to `tilt`; the rest stay nearly upright
+    leaning: float = 0.27  # the share of examples tilted anywhere up to `tilt`; the rest stay nearly upright
 
     def objects(
         self, group: Group, before: Sequence[Stage], windows: Windows, count: int, overlap: float,

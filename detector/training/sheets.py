@@ -15,7 +15,7 @@ from detector.engine.scan import Mapper
 from detector.training.examples import CONTEXT, Example
 
 SIDE = 1024
-_CUT, _HIDDEN = 0.04, 0.06  # the shares of examples that the photo's edge cuts, and that something covers
+_CUT, _HIDDEN = 0.08, 0.08  # the shares of examples that the photo's edge cuts, and that something covers
 _EDGE = 8  # repeated pixels round each background, as the scan sees beyond an image
 
 
@@ -190,6 +190,9 @@ def _affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
 
 def _rephotographed(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """In other light and, now and then, out of focus or grainy."""
+    if random.random() < 0.25:  # light and shade, in patches about as large as an object
+        light = np.exp(random.normal(-0.2, 0.45, np.array(grey.shape) // 24 + 2)).astype(np.float32)
+        grey = cv2.multiply(grey, cv2.resize(light, grey.shape[::-1]), dtype=cv2.CV_8U)
     if random.random() < 0.15:
         grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.7, 2.2))
     if random.random() < 0.15:

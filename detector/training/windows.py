@@ -7,8 +7,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS
 from detector.engine.jit import kernel, scratch
-from detector.engine.judge import sum_block
-from detector.engine.lookups import RUN
+from detector.engine.lookups import RUN, sum_windows
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES, load, store
 from detector.engine.stage import Lookups, Stage, View
@@ -51,9 +50,7 @@ class Windows:
         for block, bands in enumerate(bands for windows in sets for bands in self._bands(windows)):
             _copy_block(bands, self.origin, offsets, matrix, block * LANES)
             if scorer:
-                scores[block * LANES :][:LANES] = (
-                    sum_block(scorer, bands, lattice, self.origin, LANES)[0] * scorer.units[0]
-                )
+                scores[block * LANES :][:LANES] = self._sums(scorer, bands)[0] * scorer.units[0]
         return matrix, scores
 
     def partial_sums(self, windows: np.ndarray, lookups: Lookups) -> np.ndarray:
@@ -65,7 +62,7 @@ class Windows:
             for at in range(0, len(lookups), RUN)
         ]
         scorer = self._scorer(runs)
-        sums = [sum_block(scorer, bands, self.lattice, self.origin, LANES) for bands in self._bands(windows)]
+        sums = [self._sums(scorer, bands) for bands in self._bands(windows)]
         return np.concatenate([np.empty((len(runs), 0), np.int32), *sums], axis=1)[:, : len(windows)].cumsum(
             axis=0, dtype=np.int32
         )
@@ -73,13 +70,20 @@ class Windows:
     def best_views(self, windows: np.ndarray, stage: Stage) -> np.ndarray:
         """Which of the stage's views scores each window highest."""
         scorer = self._scorer([view.lookups for view in stage.views])
-        sums = [sum_block(scorer, bands, self.lattice, self.origin, LANES) for bands in self._bands(windows)]
+        sums = [self._sums(scorer, bands) for bands in self._bands(windows)]
         return np.concatenate(sums, axis=1).argmax(axis=0)[: len(windows)]
 
     def _scorer(self, sums: list[Lookups]) -> Stage:
         return replace(
             self.stage, trained=tuple(View("", 1, part) for part in sums), corrections=()
         ).without_bounds()
+
+    def _sums(self, scorer: Stage, bands: np.ndarray) -> np.ndarray:
+        sums = np.empty(len(scorer.sums) * LANES, np.int32)
+        sum_windows(
+            bands, np.array([self.origin, -1]), scorer.offsets(self.lattice), *scorer.program[1:], sums
+        )
+        return sums.reshape(-1, LANES)
 
     def _bands(self, windows: np.ndarray) -> Iterator[np.ndarray]:
         pixels = self.lattice.buffer("pixels", 4, np.int16)

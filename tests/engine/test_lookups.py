@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from synthetic import random_lookups
 
 from detector.engine.banks import BANKS
-from detector.engine.judge import sum_block
-from detector.engine.lookups import NEVER
+from detector.engine.lookups import NEVER, sum_windows
 from detector.engine.pyramid import Lattice
 from detector.engine.simd import LANES
 from detector.engine.stage import Stage, View
@@ -26,7 +25,13 @@ def sums(views, bands, count=LANES):
     lattice = Lattice.of(*bands.shape[1:])
     flat = lattice.buffer("bands", len(bands), np.uint8)
     lattice.planes(flat, len(bands))[..., 0] = bands
-    return sum_block(Stage("default", 8, ROWS, COLUMNS, tuple(views)), flat, lattice, lattice.start, count)
+    stage = Stage("default", 8, ROWS, COLUMNS, tuple(views))
+    block, out = (
+        np.array([lattice.start, 2**count - 1], np.uint64),
+        np.empty((len(stage.sums), LANES), np.int32),
+    )
+    sum_windows(flat, block.view(np.int64), stage.offsets(lattice), *stage.program[1:], out.ravel())
+    return out[:, :count]
 
 
 @given(seeds, widths, st.integers(1, LANES), st.sampled_from([None, -300, 0, 200]))

@@ -109,6 +109,19 @@ def test_a_later_stage_keeps_the_best_view_of_each_pose_that_passes():
     assert_same_poses(judge(pyramid, stage, poses), np.array(expected))
 
 
+def test_each_view_corrects_the_windows_that_it_wins():
+    stage, pyramid = random_stage(3, bound=None), Pyramid(naive.texture(0, 80, 120))
+    others = [random_stage(4 + index, bound=None).corrections for index in range(len(stage.trained))]
+    stage = replace(stage, corrections=tuple(lookups for own in others for lookups in own))
+    poses = np.random.default_rng(0).uniform((0, 0, 8, 1, -1, 0, 0), (120, 80, 40, 1, 1, 5, 0), (150, 7))
+    found, views = judge(pyramid, stage, poses), len(stage.views)
+    assert len(set(found[:, VIEW])) > 1
+    for view in range(views):
+        own = stage.sums[views + view * CORRECTIONS :][:CORRECTIONS]
+        won = found[:, VIEW] == view
+        assert_same_poses(found[won], judge(pyramid, replace(stage, corrections=own), poses)[won])
+
+
 def test_corrections_move_poses_onto_their_targets():
     poses, targets = np.random.default_rng(0).uniform(0.5, 3, (2, 20, 7))
     correct(poses, corrections_to(targets, poses))

@@ -102,7 +102,7 @@ def test_the_command_trains_on_crops_whose_subfolders_are_views(tmp_path, monkey
     [
         (SCENES[:3], {}, "only 3 usable examples"),
         ([GREY] * 12, {}, "too little background.*--negatives"),
-        ([(GREY, [(5, 5, 11, 11)])] * 12, {}, "typically 6.0 pixels high"),
+        ([(GREY, [(5, 5, 11, 11)])] * 12, {}, "about 6.0 pixels high"),
         ([(np.tile(GREY, 4), [(0, 0, 250, 10)])] * 12, {}, "box a shorter part"),
         (SCENES, {"recipe": "best"}, "choose from default, paper"),
         (SCENES, {"tilt": 90}, "tilt must be"),
