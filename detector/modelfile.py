@@ -127,7 +127,8 @@ def _check(model: Model) -> None:
     _require(0 < model.slope < 1e9 and math.isfinite(model.intercept), "calibration")
     for index, stage in enumerate(model.stages):
         _require(stage.bank in (("default",) if index else BANKS), "bands")
-        _require(_whole(stage.height, 4, 512) and 0 <= stage.carry <= 1, "stage")
+        _require(_whole(stage.height, 4, 512) and 0 <= stage.carry <= 1 <= stage.zoom <= 2, "stage")
+        _require(math.isfinite(stage.floor or 0), "floor")
         _require(
             all(_whole(side, 2, 254) and side % 2 == 0 for side in (stage.rows, stage.columns)), "window"
         )

@@ -2,9 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,18 +10,19 @@ import numpy as np
 from detector.detections import Detections
 from detector.engine.jit import kernel
 from detector.engine.judge import judge
-from detector.engine.merge import merge, thin
+from detector.engine.merge import merge
 from detector.engine.poses import ASPECT, HEIGHT, SCORE, VIEW, X, Y
 from detector.engine.pyramid import Pyramid
-from detector.engine.scan import Job, Mapper, scan
+from detector.engine.scan import Job, scan
 from detector.engine.stage import Stage
 from detector.errors import DetectorError
 from detector.images import Picture, load_picture
 from detector.model import Model
 from detector.modelfile import load
 from detector.settings import Settings
+from detector.threads import Mapper, mapping
 
-_PART = 768  # candidates that one thread takes through the later stages at a time
+_PART = 512  # candidates that one thread takes through the later stages at a time
 _SIZE_SLACK = 1.25  # an estimate this far outside the sizes asked for may still be an object inside them
 
 
@@ -57,21 +56,9 @@ def resolution(models: Sequence[Model], settings: Settings) -> tuple[float, floa
     return max(reduction, 1), max(upsampling, 1)
 
 
-@contextmanager
-def mapping(threads: int) -> Iterator[Mapper]:
-    """A `map` that uses this many threads."""
-    if threads < 1:
-        raise DetectorError(f"threads must be 1 or more, not {threads}")
-    if threads == 1:
-        yield map
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield pool.map
-
-
 def search(models: Sequence[Model], picture: Picture, settings: Settings, threads: int = 1) -> Detections:
     pyramid, found = Pyramid(picture.grey), []
-    with mapping(threads) as mapper:
+    with mapping(threads, kept=True) as mapper:
         scanned = scan(pyramid, [job(model, picture, settings) for model in models], mapper)
         for model, poses in zip(models, scanned, strict=True):
             found.append(report(model, narrow(pyramid, model.stages[1:], poses, mapper), picture, settings))
@@ -88,13 +75,12 @@ def narrow(pyramid: Pyramid, stages: Sequence[Stage], poses: np.ndarray, mapper:
 
     def through(part: np.ndarray) -> np.ndarray:
         for stage in stages:
-            part = judge(pyramid, stage, thin(part))
+            part = judge(pyramid, stage, part)
         return part
 
     if len(poses) <= _PART:
         return through(poses)
-    from_the_top = poses[np.argsort(poses[:, Y], kind="stable")]
-    return np.concatenate(list(mapper(through, np.array_split(from_the_top, -(-len(poses) // _PART)))))
+    return np.concatenate(list(mapper(through, np.split(poses, range(_PART, len(poses), _PART)))))
 
 
 def report(model: Model, poses: np.ndarray, picture: Picture, settings: Settings) -> Detections:

@@ -7,13 +7,36 @@ DATA_FOLDER holds the sets that models/README.md names.
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import detector
+from detector.datasets import Box
 
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED, UNSHIPPED = ROOT / "models", ROOT / "build/models"
-SETS = {"face": ("faces-train", "faces-profile-crops"), "car": ("cars-train",)}
+UIUC_CAR = Box((5, 7, 95, 36))  # where the car lies in the mean of the 100x40 training crops
+
+
+def faces(data: Path) -> dict[str, Any]:
+    return {
+        "data": [data / "faces-train", data / "faces-profile-crops"],
+        "negatives": [data / "backgrounds", data / "uiuc-cars/train"],  # wheels look like faces
+    }
+
+
+def cars(data: Path) -> dict[str, Any]:
+    """UIUC's crops leave a margin round the car, and the other sets' boxes do not."""
+    crops = detector.read_dataset(data / "uiuc-cars/train/car")
+    tight = tuple(replace(photo, objects=(UIUC_CAR,), crop=False) for photo in crops.photos)
+    return {
+        "data": [data / "cars-train", replace(crops, photos=tight)],
+        "negatives": [data / "backgrounds", data / "uiuc-cars/train/background"],
+    }
+
+
+SETS = {"face": faces, "car": cars}
 NAMES = [*SETS, *(f"{label}-paper" for label in SETS)]
 
 
@@ -31,18 +54,10 @@ def main() -> None:
         parser.error("all that is in models/ ships in the wheel: give the paper's models another --output")
     for name in args.names or SETS:
         label, _, recipe = name.partition("-")
-        output, start = (
-            (args.output or (UNSHIPPED if recipe else SHIPPED)) / f"{name}.model",
-            time.monotonic(),
-        )
-        output.parent.mkdir(parents=True, exist_ok=True)
+        folder, start = args.output or (UNSHIPPED if recipe else SHIPPED), time.monotonic()
+        output = folder / f"{name}.model"
         try:
-            detector.train(
-                [args.data / folder for folder in SETS[label]],
-                negatives=args.data / "backgrounds",
-                recipe=recipe or "default",
-                output=output,
-            )
+            detector.train(**SETS[label](args.data), recipe=recipe or "default", output=output)
         except detector.DetectorError as error:
             parser.error(str(error))
         print(f"Wrote {output} in {(time.monotonic() - start) / 60:.1f} minutes")

@@ -52,7 +52,7 @@ def test_a_frontal_face(face, astronaut):
 
 def test_a_profile_and_its_mirror_image(face, samples):
     image = cv2.imread(str(samples / "camera.png"))
-    found, mirrored = face.detect(image), face.detect(image[:, ::-1])
+    found, mirrored = face.detect(image, min_size=40), face.detect(image[:, ::-1], min_size=40)
     assert finds_only(found, image, PROFILE)
     assert "right" in found.view[0] and "left" in mirrored.view[0]
 

@@ -118,7 +118,7 @@ def test_a_coefficient_out_of_range_is_refused_despite_a_valid_checksum(part, va
         (model_of(replace(LOOKUPS, bounds=LOOKUPS.bounds[:0])), "bounds"),
         (model_of(replace(LOOKUPS, unit=float("nan"))), "unit"),
         (model_of(random_lookups(np.random.default_rng(0), 9, ROWS, COLUMNS)), "number of look-ups"),
-        (model_of(corrections=(LOOKUPS,)), "views"),
+        (model_of(corrections=(LOOKUPS,)), "corrections"),
         (model_of(trained=()), "views"),
         (model_of(bank="unknown"), "bands"),
         (model_of(rows=ROWS + 1), "window"),

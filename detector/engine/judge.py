@@ -5,7 +5,7 @@ import numpy as np
 from detector.engine.banks import BANKS
 from detector.engine.jit import kernel, scratch
 from detector.engine.lookups import NEVER, sum_windows
-from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, SCORE, VIEW, correct
+from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, VIEW, correct
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES
 from detector.engine.stage import Stage
@@ -13,6 +13,11 @@ from detector.engine.stage import Stage
 
 def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
     """The poses that pass the stage, corrected, with their best view and its score."""
+    if stage.zoom > 1:
+        poses = poses.repeat(2, axis=0)
+        poses[::2, HEIGHT] *= stage.zoom
+        poses[1::2, HEIGHT] /= stage.zoom
+    floor = -np.inf if stage.floor is None else float(stage.floor)
     lattice, transform = Lattice.of(stage.rows, stage.columns, LANES), BANKS[stage.bank].transform
     sums = scratch("sums", max(len(stage.views), CORRECTIONS) * LANES, np.int32)
     passed, corrections, count = np.empty(poses.shape), np.empty((len(poses), CORRECTIONS)), 0
@@ -20,7 +25,7 @@ def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
         block = poses[first : first + LANES]
         count = _judge(
             transform(pyramid.patches(block, stage.height, lattice), lattice), lattice.start,
-            stage.offsets(lattice), *stage.program[1:], stage.units, stage.aspects, float(stage.carry),
+            stage.offsets(lattice), *stage.program[1:], stage.units, stage.aspects, float(stage.carry), floor,
             scratch("blocks", 2 + LANES, np.int64), sums, block, passed, corrections, count,
         )  # fmt: skip
     if stage.corrections:
@@ -32,7 +37,7 @@ def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
 def _judge(
     bands: np.ndarray, origin: int,
     offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, bounds: np.ndarray, ends: np.ndarray,
-    units: np.ndarray, aspects: np.ndarray, carry: float, work: np.ndarray, sums: np.ndarray,
+    units: np.ndarray, aspects: np.ndarray, carry: float, floor: float, work: np.ndarray, sums: np.ndarray,
     poses: np.ndarray, passed: np.ndarray, corrections: np.ndarray, count: int,
 ) -> int:  # fmt: skip
     """Add the block's passing poses and their corrections after the first `count`; return the new count."""
@@ -44,10 +49,11 @@ def _judge(
         for view in range(views):
             if sums[view * LANES + lane] > NEVER and sums[view * LANES + lane] * units[view] > score:
                 best, score = view, sums[view * LANES + lane] * units[view]
-        if best >= 0:
+        score += carry * poses[lane, SCORE]
+        if best >= 0 and score >= floor:
             for column in range(COLUMNS):
                 passed[count, column] = poses[lane, column]
-            passed[count, SCORE] = carry * poses[lane, SCORE] + score
+            passed[count, SCORE] = score
             passed[count, ASPECT], passed[count, VIEW] = aspects[best], best
             rows[lane], count = count, count + 1
     sets = (len(units) - views) // CORRECTIONS

@@ -22,12 +22,16 @@ RUN = 8  # look-ups between two chances to reject a window
 NEVER = -(2**30)  # a bound that rejects nothing
 BAND, ROW, COLUMN, LOW, HIGH = range(5)  # a coefficient's place, and the steps where it reaches 1 and 2
 
+# Every quantizer there can be: by digit, low and high threshold, what each of the 16 steps adds to a pattern.
+_digit, _low, _high, _step = np.ogrid[:4, :17, :17, :16]
+_QUANTIZERS = (3**_digit * (1 * (_step >= _low) + (_step >= _high))).astype(np.uint8)
+
 
 class Program(NamedTuple):
     """A stage's look-ups end to end, as the kernels read them. There are 4 or 8 coefficients to each."""
 
     places: np.ndarray  # (look-ups, coefficients, 3) band, row, column
-    digits: np.ndarray  # (look-ups, coefficients, 16) what each step adds to the pattern, in base 81
+    digits: np.ndarray  # (look-ups, coefficients) where each one's quantizer starts; a pattern is in base 81
     tables: np.ndarray  # flat, with room to read past the last
     bounds: np.ndarray  # one for each run
     ends: np.ndarray  # where each sum's look-ups begin, and where the last ends
@@ -36,11 +40,11 @@ class Program(NamedTuple):
     def of(
         cls, coefficients: list[np.ndarray], tables: list[np.ndarray], bounds: list[np.ndarray]
     ) -> "Program":
-        joined, steps = np.concatenate(coefficients), np.arange(16, dtype=np.uint8)
-        levels = (steps >= joined[..., LOW, None]).view(np.uint8) + (steps >= joined[..., HIGH, None])
+        joined = np.concatenate(coefficients).astype(np.int32)
+        quantizer = np.arange(joined.shape[1]) % 4, joined[..., LOW], joined[..., HIGH], 0
         return cls(
-            joined[..., :LOW].astype(np.int32),
-            levels * (3 ** (np.arange(joined.shape[1]) % 4)).astype(np.uint8)[:, None],
+            joined[..., :LOW].copy(),
+            np.ravel_multi_index(quantizer, _QUANTIZERS.shape).astype(np.uint16),
             np.concatenate([*(table.ravel() for table in tables), np.zeros(128, np.int8)]),
             np.concatenate(bounds),
             np.cumsum([0, *map(len, tables)]),
@@ -52,7 +56,8 @@ def _pattern(bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray
     """The pattern of the four coefficients from `first`, in the window at `at`."""
     pattern = 0
     for member in range(4):
-        pattern += peek(digits, 16 * (first + member) + peek(bands, at + peek(offsets, first + member)))
+        step = peek(bands, at + peek(offsets, first + member))
+        pattern += peek(_QUANTIZERS, peek(digits, first + member) + step)
     return pattern
 
 
@@ -82,7 +87,9 @@ def _run_all(
         lookup, pattern = first + step, convert(0, np.uint8)
         for member in range(4):
             index = 4 * lookup + member
-            pattern = pattern + look_up(digits, 16 * index, 16, load(bands, at + peek(offsets, index)))
+            pattern = pattern + look_up(
+                _QUANTIZERS, peek(digits, index), 16, load(bands, at + peek(offsets, index))
+            )
         total = total + convert(look_up(tables, 81 * lookup, 81, pattern), np.int16)
     return convert(total, np.int32)
 

@@ -7,33 +7,22 @@ import numpy as np
 from detector.engine.jit import kernel
 from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, X, Y
 
-SAME_POSE = 0.65  # the IoU above which a second candidate is not worth a closer look
-SAME_OBJECT = 0.3
+SAME_OBJECT = 0.3  # the IoU above which two candidates are one
 INSIDE = 0.7  # the share of a weaker box that makes it a part of a stronger one
 _VOTES = 0.5  # the IoU from which a candidate helps to place the box
 
 
-def thin(poses: np.ndarray) -> np.ndarray:
-    """Without the near copies of better poses."""
-    return _leaders(poses, SAME_POSE, math.inf, math.inf)
-
-
 def merge(poses: np.ndarray) -> np.ndarray:
     """One pose for each object, best first: its best candidate, moved to the mean of those that agree."""
-    return _leaders(poses, SAME_OBJECT, INSIDE, _VOTES)
-
-
-def _leaders(poses: np.ndarray, same: float, inside: float, votes: float) -> np.ndarray:
     best_first, by_x = (-poses[:, SCORE]).argsort(kind="stable"), poses[:, X].argsort(kind="stable")
     leaders = np.empty(poses.shape)
-    return leaders[: _group(poses, best_first, by_x, by_x.copy(), same, inside, votes, leaders)]
+    return leaders[: _group(poses, best_first, by_x, by_x.copy(), leaders)]
 
 
 @kernel
 def _group(
-    poses: np.ndarray, best_first: np.ndarray, by_x: np.ndarray, rank: np.ndarray,
-    same: float, inside: float, votes: float, leaders: np.ndarray,
-) -> int:  # fmt: skip
+    poses: np.ndarray, best_first: np.ndarray, by_x: np.ndarray, rank: np.ndarray, leaders: np.ndarray
+) -> int:
     """Each leader looks only at the poses whose centres lie near or between its left and right edges."""
     for place in range(len(by_x)):
         rank[by_x[place]] = place  # and -1 once the pose is in a group
@@ -56,9 +45,9 @@ def _group(
                 wide = tall * poses[other, ASPECT]
                 shared = rows * min((width + wide) / 2 - apart, width, wide)
                 overlap = shared / (width * height + wide * tall - shared)
-                if overlap > same or shared > inside * wide * tall:
+                if overlap > SAME_OBJECT or shared > INSIDE * wide * tall:
                     rank[other] = -1
-                if overlap >= votes:
+                if overlap >= _VOTES:
                     weight = math.exp((poses[other, SCORE] - poses[best, SCORE]) / 2)
                     total += weight
                     for column in range(TILT):

@@ -1,8 +1,8 @@
 """The first stage of a search: every position at every scale, a tile at a time."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, T
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES, at_least, count_bits, load, peek
 from detector.engine.stage import Stage
+from detector.threads import Mapper
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a thread pool's
 _INSET = 2  # cells between the image's edge and the nearest window centre
 _TILE_ROWS, _TILE_COLUMNS = 128, 256  # window centres in a tile, at most: its bands should stay in the cache
 

@@ -71,6 +71,8 @@ class Stage:
     # Look-ups for x, y, height, aspect and tilt: none, five for all views, or five for each trained view.
     corrections: tuple[Lookups, ...] = ()
     carry: float = 0.0  # the share of the stage before's score that this one's starts from
+    floor: float | None = None  # the score that a later stage's candidates must reach
+    zoom: float = 1.0  # above 1, it sees each candidate twice: so much larger, and so much smaller
 
     @cached_property
     def views(self) -> tuple[View, ...]:
@@ -135,4 +137,4 @@ class Stage:
         for view in self.trained:
             old = view.lookups
             views.append(replace(view, lookups=Lookups.unbounded(old.coefficients, old.tables, old.unit)))
-        return replace(self, trained=tuple(views))
+        return replace(self, trained=tuple(views), floor=None)

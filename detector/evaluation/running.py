@@ -14,8 +14,8 @@ from detector.evaluation.figures import Evaluation
 from detector.evaluation.matching import match
 from detector.model import Model
 from detector.modelfile import load
-from detector.search import mapping
 from detector.settings import Settings
+from detector.threads import mapping
 
 CROP_MARGIN = 0.5  # of the crop's height, on each side
 

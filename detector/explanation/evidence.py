@@ -7,15 +7,16 @@ import numpy as np
 from detector.detections import Detections
 from detector.engine.banks import BANKS
 from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, ROW, RUN
-from detector.engine.poses import ASPECT, HEIGHT, SCORE, X, Y
+from detector.engine.poses import HEIGHT, SCORE, X, Y
 from detector.engine.pyramid import GAIN, Lattice, Pyramid
-from detector.engine.scan import Mapper, scan
+from detector.engine.scan import scan
 from detector.engine.simd import LANES
 from detector.engine.stage import Lookups, Stage
 from detector.images import Picture
 from detector.model import Model
 from detector.search import job, narrow
 from detector.settings import Settings
+from detector.threads import Mapper
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ def gather(
         tied = poses[poses[:, SCORE] == score]
         apart = np.hypot(*(tied[:, :HEIGHT] * picture.scale - (box[:2] + box[2:]) / 2).T)
         pose = tied[apart.argmin()]
-        before = earlier[(earlier[:, :ASPECT] == pose[:ASPECT]).all(axis=1), SCORE].max() if later else 0
+        before = earlier[(earlier[:, :HEIGHT] == pose[:HEIGHT]).all(axis=1), SCORE].max() if later else 0
         evidence.append(_weigh(last, view, float(last.carry * before), *cut(pyramid, last, pose)))
     return tuple(evidence)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from detector.engine.poses import HEIGHT, SCORE, X, Y
 from detector.engine.pyramid import Pyramid
-from detector.engine.scan import Job, Mapper, scan
+from detector.engine.scan import Job, scan
+from detector.threads import Mapper
 
 _MOST_LOOKUPS, _MOST_SUMS = 3e8, 1e6  # spent on scoring every window in full
 

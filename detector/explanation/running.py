@@ -18,8 +18,9 @@ from detector.files import protect_inputs, replacing
 from detector.images import load_picture
 from detector.model import Model
 from detector.modelfile import load
-from detector.search import job, mapping, resolution, search
+from detector.search import job, resolution, search
 from detector.settings import Settings
+from detector.threads import mapping
 
 SIDE = 384  # pixels along the longer side of the photo as shown
 BAND_SIDE = 72  # and cells along that of a band

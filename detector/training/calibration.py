@@ -8,10 +8,9 @@ from detector.engine.lookups import NEVER
 
 
 def rejection_bounds(
-    objects: np.ndarray, owners: np.ndarray, background: np.ndarray, runs: int, survival: float, loss: float,
-    first: int = 1,
-) -> np.ndarray:  # fmt: skip
-    """A bound for each run so far of `runs`, from (runs, windows) partial sums; none before run `first`.
+    objects: np.ndarray, owners: np.ndarray, background: np.ndarray, runs: int, survival: float, loss: float
+) -> np.ndarray:
+    """A bound for each run so far of `runs`, from (runs, windows) partial sums.
 
     Background thins out steadily towards `survival`, except where that would lose more than `loss`
     of the objects. An object needs only one of its windows to survive.
@@ -21,8 +20,8 @@ def rejection_bounds(
     if not len(names) or not background.shape[1]:
         return bounds
     found, left = np.ones(len(owners), bool), np.ones(background.shape[1], bool)
-    for run in range(first - 1, len(bounds)):
-        progress = math.log(2 * (run + 1) / first) / math.log(2 * runs / first)
+    for run in range(len(bounds)):
+        progress = math.log(2 * run + 2) / math.log(2 * runs)
         best = np.full(len(names), NEVER)
         np.maximum.at(best, owners[found], objects[run, found])
         safe = np.sort(best)[int(loss * progress * len(names))]
@@ -32,6 +31,14 @@ def rejection_bounds(
         found &= objects[run] >= bounds[run]
         left &= background[run] >= bounds[run]
     return bounds
+
+
+def score_floor(
+    objects: np.ndarray, owners: np.ndarray, background: np.ndarray, survival: float, loss: float
+) -> float:
+    """The same rule, for whole scores."""
+    whole = [(scores[None] * 1000).astype(np.int32) for scores in (objects, background)]
+    return float(rejection_bounds(whole[0], owners, whole[1], 1, survival, loss)[0] / 1000)
 
 
 def confidence_curve(scores: np.ndarray, right: np.ndarray) -> tuple[float, float]:

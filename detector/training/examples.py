@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from detector.datasets import Box, Photo
-from detector.engine.scan import Mapper
+from detector.threads import Mapper
 
 CONTEXT = 0.6  # kept on each side of an object, in its sizes
 

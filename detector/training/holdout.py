@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from detector.datasets import Photo
-from detector.engine.scan import Mapper
 from detector.evaluation import Evaluation, match
 from detector.model import Model
+from detector.threads import Mapper
 from detector.training.calibration import confidence_curve
 from detector.training.material import Part
 

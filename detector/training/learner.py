@@ -10,7 +10,7 @@ from detector.engine.lookups import RUN
 from detector.engine.poses import CORRECTIONS
 from detector.engine.stage import Lookups, Stage, View
 from detector.training.boosting import Estimation, Separation, boost
-from detector.training.calibration import rejection_bounds
+from detector.training.calibration import rejection_bounds, score_floor
 from detector.training.plan import StagePlan
 from detector.training.sampling import Sampler, Samples
 from detector.training.views import Group, pooled
@@ -68,28 +68,34 @@ class Learner:
             ]
             views += self.training.mapper(learn, jobs)
         stage = replace(stage, trained=tuple(views))
+        if not self.before:
+            return self.bounded(stage, random)
         complete = len(views[0].lookups) == sum(plan.rounds)
-        return self.bounded(stage, random) if complete or not self.before else stage
+        return self.floored(stage, random) if complete and plan.survival < 1 else stage
 
     def bounded(self, stage: Stage, random: np.random.Generator) -> Stage:
-        """The stage with rejection bounds set on held-out objects and background."""
-        plan, windows, views = self.plan, self.windows, []
-        if plan.survival == 1:
-            return stage
-        # A later stage sees few windows, so it can wait until its sums mean something.
-        runs, copies = sum(plan.rounds) // RUN, 1 if self.before else 6
-        limits = runs, plan.survival, plan.loss, max(runs // 4, 1) if self.before else 1
-        count = min(round(1000 / plan.survival**0.7), 4 * plan.backgrounds)
-        background = self.held_out.background(self.before, windows, count, random)
+        """The scanned stage, with rejection bounds set on held-out objects and background."""
+        plan, windows, views, copies = self.plan, self.windows, [], 6
+        count = min(round(200 / plan.survival), 4 * plan.backgrounds)
+        background = self.held_out.background((), windows, count, random)
+        limits = sum(plan.rounds) // RUN, plan.survival, plan.loss
         for view, group in zip(stage.trained, self.held_groups, strict=True):
-            objects = self.held_out.objects(
-                group, self.before, windows, min(plan.objects // 2, 4000) * copies, _ON_TARGET, random, copies
-            )
+            count = min(plan.objects // 2, 4000) * copies
+            objects = self.held_out.objects(group, (), windows, count, _ON_TARGET, random, copies)
             add_up = partial(windows.partial_sums, lookups=view.lookups)
             sums, others = self.training.mapper(add_up, (objects.windows, background))
             bounds = rejection_bounds(sums, objects.owners, others, *limits)
             views.append(replace(view, lookups=replace(view.lookups, bounds=bounds)))
         return replace(stage, trained=tuple(views))
+
+    def floored(self, stage: Stage, random: np.random.Generator) -> Stage:
+        """A later stage, with a floor set on held-out objects and background. No view may lose too much."""
+        plan, stages, floors = self.plan, (*self.before, stage), []
+        background = self.held_out.background_scores(stages, random)
+        for group in self.held_groups:
+            objects = self.held_out.objects(group, stages, self.windows, 4000, _NEARBY, random)
+            floors.append(score_floor(objects.scores, objects.owners, background, plan.survival, plan.loss))
+        return replace(stage, floor=min(floors))
 
     def corrected(self, stage: Stage, mirror: bool, random: np.random.Generator) -> Stage:
         """The stage with look-ups that move a window onto its object. Each view learns from those it wins."""

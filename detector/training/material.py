@@ -9,9 +9,9 @@ import numpy as np
 from tqdm import tqdm
 
 from detector.datasets import Dataset, Photo
-from detector.engine.scan import Mapper
 from detector.errors import DataError, ImageError
 from detector.images import load_picture
+from detector.threads import Mapper
 from detector.training.sheets import SIDE
 
 FEWEST_OBJECTS = 10

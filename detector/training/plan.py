@@ -11,7 +11,7 @@ from detector.engine.poses import CORRECTIONS
 from detector.engine.stage import Stage
 from detector.training.views import Group, pooled
 
-_FULL_EFFORT = 16_000  # examples from which more bring no larger model
+_FULL_EFFORT = 8000  # examples from which more bring no larger model
 
 
 class StagePlan(NamedTuple):
@@ -63,13 +63,16 @@ def window(bank: str, height: int, groups: Sequence[Group], context: float) -> S
 def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
     """Scan coarsely for any view; then ask each view's own detector three times, ever more closely."""
     every = pooled(views, "any", mirror)
-    effort = min(math.sqrt(len(every.members) / _FULL_EFFORT), 1)
+    effort = min((len(every.members) / _FULL_EFFORT) ** 0.7, 1)
 
     def scaled(full: int, least: int) -> int:
         return max(round(full * effort / 16) * 16, least)
 
     def share(full: int, least: int) -> int:  # many views get less each
         return scaled(round(full * math.sqrt(min(3 / len(views), 1))), least)
+
+    def closer(height: int, context: float) -> Stage:
+        return window("default", height_for(height, every.aspect), views, context)
 
     shapes = [pooled(part, f"shape-{n}", mirror) for n, part in enumerate(_by_shape(views), 1)]
     scan = StagePlan(
@@ -78,18 +81,18 @@ def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
         corrections=scaled(64, 48), survival=0.005, loss=0.06,
     )  # fmt: skip
     sift = StagePlan(
-        "sift", window("default", height_for(20, every.aspect), views, 0.25), views,
+        "sift", closer(20, 0.25), views,
         rounds=(share(512, 64),), objects=share(60_000, 6000), backgrounds=scaled(80_000, 12_000),
-        corrections=share(128, 48), survival=0.15, loss=0.03, sheets=scaled(256, 16),
+        corrections=share(128, 48), survival=0.22, loss=0.12, sheets=scaled(256, 16),
     )  # fmt: skip
-    context = sift._replace(
-        name="context", stage=replace(window("default", height_for(24, every.aspect), views, 0.4), carry=0.4),
-        rounds=(share(1536, 192),), objects=share(80_000, 6000), backgrounds=scaled(100_000, 12_000),
-        corrections=share(192, 48), survival=0.2, loss=0.02, sheets=scaled(768, 16),
+    context = StagePlan(
+        "context", replace(closer(24, 0.4), carry=0.4), views,
+        rounds=(share(1536, 192),), objects=share(100_000, 6000), backgrounds=scaled(100_000, 12_000),
+        corrections=share(192, 48), survival=0.25, loss=0.1, sheets=scaled(768, 16),
     )  # fmt: skip
     detail = context._replace(
-        name="detail", stage=replace(window("default", height_for(32, every.aspect), views, 0.15), carry=0.5),
-        rounds=(share(1344, 128),) * 3, corrections=share(256, 48), survival=1, sheets=scaled(1280, 16),
+        name="detail", stage=replace(closer(32, 0.15), carry=0.5, zoom=1.07),
+        rounds=(share(1152, 128),) * 3, corrections=share(256, 48), survival=1, sheets=scaled(1280, 16),
     )  # fmt: skip
     return Plan([scan, sift, context, detail], scales=3)
 

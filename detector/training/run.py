@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from detector.datasets import Dataset
-from detector.engine.scan import Mapper
 from detector.model import Model
+from detector.threads import Mapper
 from detector.training.examples import cut_examples
 from detector.training.learner import Learner
 from detector.training.material import Part, split

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from detector.engine.judge import judge
-from detector.engine.merge import thin
 from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, boxes_of, corrections_to, overlaps
 from detector.engine.pyramid import Pyramid
-from detector.engine.scan import Job, Mapper, scan
+from detector.engine.scan import Job, scan
 from detector.engine.stage import Stage
 from detector.search import narrow
+from detector.threads import Mapper
 from detector.training.boosting import draw
 from detector.training.examples import Example
 from detector.training.sheets import Background, Scene, compose, cut_decoys
@@ -116,11 +116,21 @@ class Sampler:
             sheet = self._background(order[turn % len(order)], random)
             pyramid = Pyramid(sheet.grey)
             poses = _clear(self._candidates(pyramid, before, self.smallest, math.inf), sheet)
-            scores = (judge(pyramid, stage, poses) if stage.trained else poses)[:, SCORE]
+            scores = (judge(pyramid, replace(stage, zoom=1), poses) if stage.trained else poses)[:, SCORE]
             drawn, worth = draw(np.exp(np.minimum(scores, 10) / 2), max(count // sheets, 1), random)
             return windows.cut(pyramid, poses[drawn]), poses[drawn, SCORE], worth
 
         return self._gather(from_sheet, count, sheets, random)
+
+    def background_scores(self, stages: Sequence[Stage], random: np.random.Generator) -> np.ndarray:
+        """The scores of the background that passes these stages, on a few sheets."""
+
+        def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray]:
+            sheet = self.backgrounds[turn % len(self.backgrounds)].varied(random)
+            poses = self._candidates(Pyramid(sheet.grey), stages, self.smallest, math.inf)
+            return (_clear(poses, sheet)[:, SCORE],)
+
+        return self._gather(from_sheet, 1 << 18, max(len(self.backgrounds), _BATCH), random)[0]
 
     def _scene(self, examples: Sequence[Example], flips: np.ndarray, random: np.random.Generator) -> Scene:
         height = self.largest * (self.smallest / self.largest) ** random.random() ** 1.5
@@ -143,7 +153,7 @@ class Sampler:
         self, pyramid: Pyramid, stages: Sequence[Stage], low: float, high: float, peaks: bool = True
     ) -> np.ndarray:
         poses = scan(pyramid, [Job(stages[0], self.scales, low, high)], peaks=peaks)[0]
-        return thin(narrow(pyramid, stages[1:], poses)) if stages[-1].corrections else poses
+        return narrow(pyramid, stages[1:], poses)
 
     def _jittered(self, truth: np.ndarray, stage: Stage, random: np.random.Generator) -> np.ndarray:
         poses, noise = truth.copy(), random.uniform(-1, 1, (len(truth), 3))

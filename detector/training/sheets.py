@@ -11,7 +11,7 @@ from skimage.exposure import adjust_gamma
 
 from detector.datasets import Photo
 from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, overlaps
-from detector.engine.scan import Mapper
+from detector.threads import Mapper
 from detector.training.examples import CONTEXT, Example
 
 SIDE = 1024

@@ -12,7 +12,7 @@ from detector.datasets import read_dataset
 from detector.engine.jit import release_scratch
 from detector.errors import DetectorError
 from detector.model import Model
-from detector.search import mapping
+from detector.threads import mapping
 from detector.training.checkpoint import Checkpoint
 from detector.training.holdout import calibrated
 from detector.training.material import check, readable

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.engine.merge import INSIDE, SAME_OBJECT, SAME_POSE, merge, thin
+from detector.engine.merge import INSIDE, SAME_OBJECT, merge
 from detector.engine.poses import ASPECT, HEIGHT, SCORE, TILT, X, boxes_of, poses_of
 
 
@@ -12,7 +12,7 @@ def crowds(draw):
     return random.uniform((0, 0, 10, 0.6, -1, -5, 0), (80, 50, 40, 1.5, 1, 5, 3), (count, 7))
 
 
-def naive_groups(poses, same, inside):
+def naive_groups(poses):
     """Each leader, with the poses that it takes (itself first) and their IoU with it."""
     left = poses[np.argsort(-poses[:, SCORE])]
     while len(left):
@@ -22,21 +22,15 @@ def naive_groups(poses, same, inside):
         shared = sides.clip(0).prod(axis=1)
         iou = shared / (areas + areas[0] - shared)
         near = abs(left[:, X] - left[0, X]) <= 0.6 * left[0, HEIGHT] * left[0, ASPECT]
-        taken = near & ((iou > same) | (shared > inside * areas))
+        taken = near & ((iou > SAME_OBJECT) | (shared > INSIDE * areas))
         yield left[taken], iou[taken]
         left = left[~taken]
 
 
 @given(crowds())
-def test_thinning_is_greedy_suppression(poses):
-    expected = [group[0] for group, _ in naive_groups(poses, SAME_POSE, np.inf)]
-    np.testing.assert_array_equal(thin(poses), np.reshape(expected, (-1, 7)))
-
-
-@given(crowds())
 def test_merging_averages_the_candidates_that_agree_with_the_best(poses):
     expected = []
-    for group, iou in naive_groups(poses, SAME_OBJECT, INSIDE):
+    for group, iou in naive_groups(poses):
         weights = (iou >= 0.5) * np.exp(group[:, SCORE] / 2)
         expected.append([*np.average(group[:, :TILT], axis=0, weights=weights), *group[0, TILT:]])
     np.testing.assert_allclose(merge(poses), np.reshape(expected, (-1, 7)))
