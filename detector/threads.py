@@ -7,13 +7,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from typing import Any
 
+import cv2
+
 from detector.errors import DetectorError
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a pool's
 
 
-def mapping(threads: int, kept: bool = False) -> AbstractContextManager[Mapper]:
-    """A `map` that uses this many threads. `kept` ones, and their memory, wait for the next search."""
+def mapping(threads: int | None, kept: bool = False) -> AbstractContextManager[Mapper]:
+    """A `map` on this many threads, or all cores. `kept` ones, and their memory, wait for the next use."""
+    threads = cv2.getNumberOfCPUs() if threads is None else threads
     if threads < 1:
         raise DetectorError(f"threads must be 1 or more, not {threads}")
     if threads == 1:

@@ -11,11 +11,13 @@ import numpy as np
 from detector.engine.jit import inline, kernel
 from detector.engine.pyramid import Lattice
 from detector.engine.simd import (
+    HALF,
     LANES,
     convert,
     high_product,
     larger,
     load,
+    load_halves,
     magnitude,
     quotient,
     smaller,
@@ -42,31 +44,54 @@ def transform(pixels: np.ndarray, lattice: Lattice) -> np.ndarray:
     return bands
 
 
+Steps = tuple[int, int, int, int]  # offsets to the left, right, upper and lower neighbour
+
+
 @inline
-def _steps(item: int, cells: int, across: int, down: int, size: int) -> tuple[int, int, int, int]:
-    """Offsets to the left, right, upper and lower neighbour. Patches repeat edges; tiles have margins."""
+def _half_steps(item: int, cells: int, across: int, down: int, size: int) -> Steps:
     x, y = cells * across, cells * down
-    if across < LANES:
+    if across == 1:  # a tile has margins; a patch repeats its edge
         return -x, x, -y, y
     column: Any = np.int64(np.uint32(item) % np.uint32(down))
     return -x * (column >= x), x * (column + x < down), -y * (item >= y), y * (item + y < size)
 
 
 @inline
-def _square(planes: np.ndarray, at: int, steps: tuple[int, int, int, int]) -> Any:
-    """The 3x3 samples around `at`, row by row."""
-    left, right, up, down = steps
-    return (
-        load(planes, at + up + left), load(planes, at + up), load(planes, at + up + right),
-        load(planes, at + left), load(planes, at), load(planes, at + right),
-        load(planes, at + down + left), load(planes, at + down), load(planes, at + down + right),
-    )  # fmt: skip
+def _steps(item: int, cells: int, across: int, down: int, size: int) -> tuple[Steps, Steps]:
+    """For each half of a vector, since in a narrow block they are different cells."""
+    return _half_steps(item, cells, across, down, size), _half_steps(item + HALF, cells, across, down, size)
 
 
 @inline
-def _pixel_square(pixels: np.ndarray, at: int, plane: int, steps: tuple[int, int, int, int]) -> Any:
-    """The offsets that make `_square` read the pixels around a cell's first, from the four pixel planes."""
-    return _square(pixels, at, (plane + steps[0], plane, 2 * plane + steps[2], 2 * plane))
+def _row(planes: np.ndarray, first: int, second: int, steps: tuple[Steps, Steps]) -> Any:
+    one, two = steps
+    return (
+        load_halves(planes, first + one[0], second + two[0]),
+        load_halves(planes, first, second),
+        load_halves(planes, first + one[1], second + two[1]),
+    )
+
+
+@inline
+def _square(planes: np.ndarray, at: int, steps: tuple[Steps, Steps]) -> Any:
+    """The 3x3 samples around `at`, row by row."""
+    one, two = steps
+    above, below = (
+        _row(planes, at + one[2], at + HALF + two[2], steps),
+        _row(planes, at + one[3], at + HALF + two[3], steps),
+    )
+    return above + _row(planes, at, at + HALF, steps) + below
+
+
+@inline
+def _in_pixels(steps: Steps, plane: int) -> Steps:
+    return plane + steps[0], plane, 2 * plane + steps[2], 2 * plane
+
+
+@inline
+def _pixel_square(pixels: np.ndarray, at: int, plane: int, steps: tuple[Steps, Steps]) -> Any:
+    """The 3x3 pixels around a cell's first, from the four pixel planes."""
+    return _square(pixels, at, (_in_pixels(steps[0], plane), _in_pixels(steps[1], plane)))
 
 
 @inline
@@ -97,6 +122,11 @@ def _store_level(levels: np.ndarray, at: int, plane: int, square: Any) -> None:
 
 
 @inline
+def _edge_plane(edge: int) -> int:
+    return _LEVEL_1 + 1 + edge if edge < 4 else _LEVEL_2 + edge - 3
+
+
+@inline
 def _cut(value: Any) -> Any:
     return convert(smaller(larger(value, 0), 15), np.uint8)
 
@@ -123,24 +153,17 @@ def _transform(
             at, steps = start + item, _steps(item, 1, across, down, size)
             square = _square(levels, at, steps) if level else _pixel_square(pixels, at, plane, steps)
             _store_level(levels, at + level * plane, plane, square)
-    for item in range(0, size, LANES):  # pooling the finest edges needs their neighbours, so it comes after
+    for item in range(0, size, LANES):
         at = start + item
         energy = convert(0, np.int16)
-        for edge in range(1, 5):
-            energy = (
-                energy
-                + load(levels, at + (_LEVEL_1 + edge) * plane)
-                + load(levels, at + (_LEVEL_2 + edge) * plane)
-            )
+        for edge in range(8):
+            energy = energy + load(levels, at + _edge_plane(edge) * plane)
         store(levels, at + _ENERGY * plane, energy >> 2)
     for item in range(0, size, LANES):
         at = start + item
         near, far = _steps(item, 1, across, down, size), _steps(item, 2, across, down, size)
-        energy = (
-            _smooth(_square(levels, at + _ENERGY * plane, far))
-            + _smooth(_square(levels, at + _ENERGY * plane, near))
-            + _NOISE
-        )
+        energies = at + _ENERGY * plane
+        energy = _smooth(_square(levels, energies, far)) + _smooth(_square(levels, energies, near)) + _NOISE
         gain = quotient(1 << 17, energy)
         coarse = _square(levels, at + _LEVEL_2 * plane, far)
         _store_details(bands, at, plane, _pixel_square(pixels, at, plane, near), gain + (gain >> 1))
@@ -148,13 +171,9 @@ def _transform(
         _store_details(bands, at + 10 * plane, plane, coarse, gain >> 1)
         total = convert(0, np.int16)
         for edge in range(8):
-            pooled = _smooth(_square(levels, at + (1 + edge + edge // 4) * plane, near))
-            total = total + pooled
-            store(
-                bands,
-                at + (15 + edge) * plane,
-                _cut(high_product(pooled * (10 - edge // 4 * 2), gain + gain)),
-            )
+            pooled = _smooth(_square(levels, at + _edge_plane(edge) * plane, near))
+            total, weight = total + pooled, 10 if edge < 4 else 8
+            store(bands, at + (15 + edge) * plane, _cut(high_product(pooled * weight, gain + gain)))
         mean = _smooth(coarse)
         store(bands, at + 23 * plane, _cut(high_product((load(levels, at) - mean) * 2, gain) + 8))
         store(bands, at + 24 * plane, _cut(high_product((coarse[4] - mean) * 4, gain) + 8))

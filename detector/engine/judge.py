@@ -7,7 +7,7 @@ from detector.engine.jit import kernel, scratch
 from detector.engine.lookups import NEVER, sum_windows
 from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, VIEW, correct
 from detector.engine.pyramid import Lattice, Pyramid
-from detector.engine.simd import LANES
+from detector.engine.simd import HALF, LANES
 from detector.engine.stage import Stage
 
 
@@ -18,11 +18,12 @@ def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
         poses[::2, HEIGHT] *= stage.zoom
         poses[1::2, HEIGHT] /= stage.zoom
     floor = -np.inf if stage.floor is None else float(stage.floor)
-    lattice, transform = Lattice.of(stage.rows, stage.columns, LANES), BANKS[stage.bank].transform
+    transform = BANKS[stage.bank].transform
     sums = scratch("sums", max(len(stage.views), CORRECTIONS) * LANES, np.int32)
     passed, corrections, count = np.empty(poses.shape), np.empty((len(poses), CORRECTIONS)), 0
     for first in range(0, len(poses), LANES):
         block = poses[first : first + LANES]
+        lattice = Lattice.of(stage.rows, stage.columns, LANES if len(block) > HALF else HALF)
         count = _judge(
             transform(pyramid.patches(block, stage.height, lattice), lattice), lattice.start,
             stage.offsets(lattice), *stage.program[1:], stage.units, stage.aspects, float(stage.carry), floor,

@@ -20,14 +20,6 @@ def boxes_of(poses: np.ndarray) -> np.ndarray:
     return np.concatenate([poses[:, :2] - half, poses[:, :2] + half], axis=1)
 
 
-def poses_of(boxes: np.ndarray) -> np.ndarray:
-    poses = np.zeros((len(boxes), COLUMNS))
-    poses[:, :2] = (boxes[:, :2] + boxes[:, 2:]) / 2
-    poses[:, HEIGHT] = boxes[:, 3] - boxes[:, 1]
-    poses[:, ASPECT] = (boxes[:, 2] - boxes[:, 0]) / poses[:, HEIGHT]
-    return poses
-
-
 @kernel
 def correct(poses: np.ndarray, corrections: np.ndarray) -> None:
     """Move poses in place: along and down the window in heights, log height, log aspect, and radians."""

@@ -28,8 +28,9 @@ GAIN = 8  # sampled pixels keep three fractional bits
 class Lattice(NamedTuple):
     """The layout of flat planes with one item for each cell of 2x2 pixels.
 
-    A tile lies row by row (`across` is 1). A block holds 64 patches side by side in each cell
-    (`across` is 64). Either way neighbouring items belong to different windows, so one vector serves 64.
+    A tile lies row by row (`across` is 1). A block holds 64 or 32 patches side by side in
+    each cell (`across` is that many). Either way neighbouring items belong to different windows,
+    so one vector serves many.
     """
 
     across: int  # items from a cell to the next on its right
@@ -96,12 +97,12 @@ class Pyramid:
         return pixels
 
     def patches(self, poses: np.ndarray, height: float, lattice: Lattice) -> np.ndarray:
-        """A block of up to 64 patches, each centred on a pose that it shows upright and `height` high."""
+        """A block of patches, each centred on a pose that it shows upright and `height` high."""
         pixels = lattice.buffer("pixels", 4, np.int16)
         _warp(
             self._full, self._halved, self._octaves, poses, float(height),
             scratch("frames", 7 * LANES, np.int32), scratch("addresses", 2 * lattice.down, np.int32),
-            scratch("pairs", 4 * lattice.down, np.int16), scratch("fractions", 2 * lattice.down, np.int16),
+            scratch("fractions", 2 * lattice.down, np.int16),
             pixels, *lattice,
         )  # fmt: skip
         return pixels
@@ -165,7 +166,7 @@ def _resize(
 @kernel
 def _warp(
     full: np.ndarray, halved: np.ndarray, octaves: np.ndarray, poses: np.ndarray, height: float,
-    frames: np.ndarray, taps: np.ndarray, pairs: np.ndarray, fractions: np.ndarray,
+    frames: np.ndarray, taps: np.ndarray, fractions: np.ndarray,
     pixels: np.ndarray, across: int, down: int, size: int, plane: int, start: int,
 ) -> None:  # fmt: skip
     """Bilinear, in 22.10 fixed point, from the octave whose pixels are nearest the patch's in size.
@@ -182,35 +183,38 @@ def _warp(
             int(step * unit * math.cos(poses[lane, TILT])),
             int(step * unit * math.sin(poses[lane, TILT])),
         )
-        frames[lane] = int(poses[lane, X] * unit) - 512 - (columns - 1) * dx + (rows - 1) * dy
-        frames[LANES + lane] = int(poses[lane, Y] * unit) - 512 - (columns - 1) * dy - (rows - 1) * dx
-        frames[2 * LANES + lane], frames[3 * LANES + lane] = dx, dy
-        frames[4 * LANES + lane], frames[5 * LANES + lane] = octaves[octave, 2], octaves[octave, 1]
-        frames[6 * LANES + lane] = octave
+        left = int(poses[lane, X] * unit) - 512 - (columns - 1) * dx + (rows - 1) * dy
+        top = int(poses[lane, Y] * unit) - 512 - (columns - 1) * dy - (rows - 1) * dx
+        for cell in range(LANES // across):  # a vector of a narrow block holds two cells
+            at = cell * across + lane
+            frames[at], frames[LANES + at] = left + 2 * cell * dx, top + 2 * cell * dy
+            frames[2 * LANES + at], frames[3 * LANES + at] = dx, dy
+            frames[4 * LANES + at], frames[5 * LANES + at] = octaves[octave, 2], octaves[octave, 1]
+            frames[6 * LANES + at] = octave
     for row in range(2 * rows):
         cos, sin, wide = load(frames, 2 * LANES), load(frames, 3 * LANES), load(frames, 4 * LANES)
-        x, y = load(frames, 0) - sin * row, load(frames, LANES) + cos * row
         right, bottom = wide * 1024 - 1025, load(frames, 5 * LANES) * 1024 - 1025
-        for column in range(2 * columns):
-            u, v = larger(smaller(x, right), 0), larger(smaller(y, bottom), 0)
-            store(taps, column * LANES, (v >> 10) * wide + (u >> 10))
-            store(fractions, column * LANES, convert((u >> 4 & 63) + (v >> 4 & 63) * 256, np.int16))
-            x, y = x + cos, y + sin
+        x_step, y_step = cos * (2 * LANES // across), sin * (2 * LANES // across)
+        for odd in range(2):
+            x, y = load(frames, 0) - sin * row + cos * odd, load(frames, LANES) + cos * row + sin * odd
+            for item in range(odd * down, (odd + 1) * down, LANES):
+                u, v = larger(smaller(x, right), 0), larger(smaller(y, bottom), 0)
+                store(taps, item, (v >> 10) * wide + (u >> 10))
+                store(fractions, item, convert((u >> 4 & 63) + (v >> 4 & 63) * 256, np.int16))
+                x, y = x + x_step, y + y_step
         for lane in range(len(poses)):
             octave = frames[6 * LANES + lane]
             source, first, below = halved if octave else full, octaves[octave, 0], octaves[octave, 2]
-            for item in range(lane, 2 * down, LANES):
-                at = first + peek(taps, item)
-                pairs[np.uint64(item)] = peek_pair(source, at)
-                pairs[np.uint64(item + 2 * down)] = peek_pair(source, at + below)
-        for column in range(2 * columns):
-            item = column * LANES
-            share = load(fractions, item)
-            upper, lower = (
-                _between(load(pairs, item), share & 63),
-                _between(load(pairs, item + 2 * down), share & 63),
-            )
-            out = start + ((row & 1) * 2 + (column & 1)) * plane + (row >> 1) * down + (column >> 1) * LANES
+            upper_row, lower_row = source[first:], source[first + below :]
+            for cell in range(columns):  # each address gives way to the four pixels there
+                for odd in range(2):
+                    item = np.uint64(odd * down + cell * across + lane)
+                    taps[item] = peek_pair(upper_row, taps[item]) | peek_pair(lower_row, taps[item]) << 16
+        for item in range(0, 2 * down, LANES):
+            share, fours = load(fractions, item), load(taps, item)
+            upper = _between(convert(fours, np.int16), share & 63)
+            lower = _between(convert(fours >> 16, np.int16), share & 63)
+            out = start + (row & 1) * 2 * plane + (row >> 1) * down + item + (item >= down) * (plane - down)
             store(pixels, out, (upper >> 3) + high_product(lower - upper, (share >> 8) * 128))
 
 

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 64
+LANES, HALF = 64, 32
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
@@ -149,12 +149,12 @@ def peek(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def peek_pair(typing: Any, array: Any, index: Any) -> Any:
-    """Two neighbouring bytes as one int16, the first in the low half."""
+    """Two neighbouring bytes as one number, the first in the low half."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, ir.IntType(16)), align=1)
 
-    return types.int16(array, index), emit
+    return types.uint16(array, index), emit
 
 
 @intrinsic
@@ -164,6 +164,18 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, vector), align=1)
 
     return Vector(array.dtype)(array, index), emit
+
+
+@intrinsic
+def load_halves(typing: Any, array: Any, first: Any, second: Any) -> Any:
+    """Half of the lanes from each of two places."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        half = ir.VectorType(context.get_value_type(array.dtype), HALF)
+        places = (_address(context, builder, signature, (args[0], at), half) for at in args[1:])
+        return _pick(builder, range(LANES), *(builder.load(place, align=1) for place in places))
+
+    return Vector(array.dtype)(array, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -179,8 +191,8 @@ def store_halves(typing: Any, array: Any, index: Any, gap: Any, vector: Any) -> 
     """Store the first half of the lanes at `index`, and the second half `gap` items further."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for first, at in ((0, args[1]), (LANES // 2, builder.add(args[1], args[2]))):
-            half = _pick(builder, range(first, first + LANES // 2), args[3])
+        for first, at in ((0, args[1]), (HALF, builder.add(args[1], args[2]))):
+            half = _pick(builder, range(first, first + HALF), args[3])
             builder.store(half, _address(context, builder, signature, (args[0], at), half.type), align=1)
 
     return types.void(array, types.intp, types.intp, Vector(array.dtype)), emit

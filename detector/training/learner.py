@@ -9,6 +9,7 @@ import numpy as np
 from detector.engine.lookups import RUN
 from detector.engine.poses import CORRECTIONS
 from detector.engine.stage import Lookups, Stage, View
+from detector.threads import Mapper
 from detector.training.boosting import Estimation, Separation, boost
 from detector.training.calibration import rejection_bounds, score_floor
 from detector.training.plan import StagePlan
@@ -32,6 +33,7 @@ class Learner:
     held_out: Sampler
     held_groups: Sequence[Group]  # the held-out examples of each of the plan's groups
     advance: Callable[[int], object]
+    fitting: Mapper  # of AT_ONCE threads at most, as each keeps a matrix
 
     @property
     def windows(self) -> Windows:
@@ -66,7 +68,7 @@ class Learner:
                 (index, self._objects(group, plan.objects, random), random.spawn(1)[0])
                 for index, group in enumerate(plan.groups[first : first + AT_ONCE], first)
             ]
-            views += self.training.mapper(learn, jobs)
+            views += self.fitting(learn, jobs)
         stage = replace(stage, trained=tuple(views))
         if not self.before:
             return self.bounded(stage, random)

@@ -17,7 +17,7 @@ from detector.training.sheets import SIDE
 FEWEST_OBJECTS = 10
 MOST_ASPECT = 12  # of the typical box, either way
 _SMALLEST = 8  # pixels of height in the typical object
-_HELD_OUT = 0.12
+_HELD_OUT, _MOST_SHARE = 0.12, 0.3  # of the photos, and of their objects
 _MOST_OBJECTS, _MOST_HELD = 100_000, 3000  # past these, and
 _MOST_PIXELS = 800e6  # of background, a random part is used
 
@@ -85,8 +85,13 @@ def split(photos: Sequence[Photo], random: np.random.Generator) -> tuple[Part, P
     training, held = [], []
     for _, alike in sorted(kinds.items()):
         count = min(math.ceil(_HELD_OUT * len(alike)), len(alike) - 1)
-        held += alike[:count]
-        training += alike[count:]
+        room = _MOST_SHARE * sum(len(photo.objects) for photo in alike)
+        for photo in alike:
+            if count and len(photo.objects) <= room:
+                held.append(photo)
+                count, room = count - 1, room - len(photo.objects)
+            else:
+                training.append(photo)
     return _limited(training, _MOST_OBJECTS, _MOST_PIXELS, random), _limited(
         held, _MOST_HELD, _MOST_PIXELS / 8, random
     )

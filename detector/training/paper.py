@@ -39,7 +39,7 @@ def paper_plan(views: Sequence[Group], mirror: bool) -> Plan:
     objects = int(np.clip(24 * len(every.members) / len(views), 2048, 49_152))
     count = len(sampled(stage, stage.columns)) // RUN * RUN
     plan = StagePlan(
-        "histograms", stage, views, rounds=(count,), objects=objects, backgrounds=objects // 4,
+        stage, views, rounds=(count,), objects=objects, backgrounds=objects // 4,
         corrections=0, survival=5e-4, loss=0.2,
     )  # fmt: skip
     return Plan([plan], scales=4)

@@ -15,7 +15,6 @@ _FULL_EFFORT = 8000  # examples from which more bring no larger model
 
 
 class StagePlan(NamedTuple):
-    name: str
     stage: Stage  # its geometry, with nothing trained yet
     groups: Sequence[Group]
     rounds: tuple[int, ...]  # look-ups added to each view, on fresh samples each time
@@ -26,10 +25,9 @@ class StagePlan(NamedTuple):
     loss: float  # that would lose more than this share of held-out objects
     sheets: int = 0  # of background, searched for hard windows in each round of a later stage
 
-    @property
-    def correctors(self) -> int:
+    def correctors(self, scanned: bool) -> int:
         """How many look-ups correct poses: one set in a scan, and a set for each view in a later stage."""
-        return self.corrections * CORRECTIONS * (len(self.groups) if self.sheets else 1)
+        return self.corrections * CORRECTIONS * (1 if scanned else len(self.groups))
 
     def columns(self, group: Group) -> int:
         """The width of one view's own window."""
@@ -76,22 +74,22 @@ def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
 
     shapes = [pooled(part, f"shape-{n}", mirror) for n, part in enumerate(_by_shape(views), 1)]
     scan = StagePlan(
-        "scan", window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
+        window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
         rounds=(16, 48, scaled(96, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
         corrections=scaled(64, 48), survival=0.005, loss=0.06,
     )  # fmt: skip
     sift = StagePlan(
-        "sift", closer(20, 0.25), views,
+        closer(20, 0.25), views,
         rounds=(share(512, 64),), objects=share(60_000, 6000), backgrounds=scaled(80_000, 12_000),
         corrections=share(128, 48), survival=0.22, loss=0.12, sheets=scaled(256, 16),
     )  # fmt: skip
     context = StagePlan(
-        "context", replace(closer(24, 0.4), carry=0.4), views,
+        replace(closer(24, 0.4), carry=0.4), views,
         rounds=(share(1536, 192),), objects=share(100_000, 6000), backgrounds=scaled(100_000, 12_000),
         corrections=share(192, 48), survival=0.25, loss=0.1, sheets=scaled(768, 16),
     )  # fmt: skip
     detail = context._replace(
-        name="detail", stage=replace(closer(32, 0.15), carry=0.5, zoom=1.07),
+        stage=replace(closer(32, 0.15), carry=0.5, zoom=1.07),
         rounds=(share(1152, 128),) * 3, corrections=share(256, 48), survival=1, sheets=scaled(1280, 16),
     )  # fmt: skip
     return Plan([scan, sift, context, detail], scales=3)

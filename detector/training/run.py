@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from detector.datasets import Dataset
+from detector.errors import DataError
 from detector.model import Model
 from detector.threads import Mapper
 from detector.training.examples import cut_examples
@@ -23,15 +24,17 @@ RECIPES: dict[str, tuple[Callable[[Sequence[Group], bool], Plan], type[Learner]]
     "default": (default_plan, Learner),
     "paper": (paper_plan, PaperLearner),
 }
+_MOST_VIEWS = 64
 _TILT = 35  # degrees, for an object about as wide as it is high; a longer one leans less
 _SHOWN = 46  # pixels: the largest height at which such an object is shown in training
 
 
 class Run:
     def __init__(
-        self, dataset: Dataset, mapper: Mapper, recipe: str, mirror: bool, tilt: float | None, seed: int
-    ) -> None:
-        self.mirror, self.seed = mirror, seed
+        self, dataset: Dataset, mapper: Mapper, recipe: str, mirror: bool, tilt: float | None, seed: int,
+        fitting: Mapper = map,
+    ) -> None:  # fmt: skip
+        self.mirror, self.seed, self.fitting = mirror, seed, fitting
         random = np.random.default_rng(seed)
         training, held = split(dataset.photos, random)
         # With all objects, or all background, in one photo, there is none to hold out.
@@ -46,17 +49,24 @@ class Run:
         examples += cut_examples(self.held.with_objects, 1.15 * shown, mapper)
         self.views = place_in_views(examples, mirror, random)
         taught = [part for view in self.views if len((part := self._part(view, held=False)).members)]
+        if len(taught) > _MOST_VIEWS:
+            raise DataError(
+                f"the data names {len(taught)} views: join similar ones, to leave {_MOST_VIEWS} at most"
+            )
         make_plan, self.learner = RECIPES[recipe]
         self.plan = make_plan(taught, mirror)
 
-        radians = math.radians(_TILT / max(aspect, 0.5 / aspect, 1) if tilt is None else tilt)
+        self.tilt = round(_TILT / max(aspect, 0.5 / aspect, 1)) if tilt is None else tilt
         sheets = pack_backgrounds(training.complete, mapper)
-        sampler = Sampler(examples, sheets, self.plan.scales, 0.55 * shown, shown, radians, mapper)
+        sampler = Sampler(
+            examples, sheets, self.plan.scales, 0.55 * shown, shown, math.radians(self.tilt), mapper
+        )
         self.training = replace(sampler, examples=with_tilts(sampler, pooled(taught, "", mirror), random))
         self.held_out = replace(self.training, backgrounds=pack_backgrounds(self.held.complete, mapper))
 
         scanned = self.plan.stages[0].stage.height
-        min_size = round(np.clip(0.8 * np.percentile(bottom - top, 1), scanned, 1.6 * scanned))
+        smallest, usual = 0.8 * np.percentile(bottom - top, (1, 50))
+        min_size = round(np.clip(smallest, min(scanned, usual), 1.6 * scanned))
         self.blank = Model(dataset.label, (), self.plan.scales, min_size, training={"rounds": 0})
         # Each round's stage, and the look-ups that it adds to each view: none in one that learns corrections.
         self.rounds = [
@@ -75,7 +85,8 @@ class Run:
         """How many tables the first rounds learn, or all."""
         plans = self.plan.stages
         return sum(
-            count * len(plans[at].groups) or plans[at].correctors for at, count in self.rounds[:rounds]
+            count * len(plans[at].groups) or plans[at].correctors(scanned=not at)
+            for at, count in self.rounds[:rounds]
         )
 
     def continue_from(self, model: Model, advance: Callable[[int], object]) -> Iterator[Model]:
@@ -84,7 +95,7 @@ class Run:
         for number, (depth, count) in enumerate(self.rounds[done:], done + 1):
             plan, before = self.plan.stages[depth], model.stages[:depth]
             held = [self.held_part(group) for group in plan.groups]
-            learner = self.learner(plan, before, self.training, self.held_out, held, advance)
+            learner = self.learner(plan, before, self.training, self.held_out, held, advance, self.fitting)
             stage = model.stages[depth] if depth < len(model.stages) else plan.stage
             random = np.random.default_rng([self.seed, number])
             if count:

@@ -24,7 +24,7 @@ _DECOYS = 0.25  # the share of background sheets that are made as scenes of exam
 _SCENE = 96  # examples on one sheet
 _BATCH = 16  # sheets between two looks at how many samples there are
 _MOST_PASSES = 4  # over the backgrounds, in search of hard ones
-_SURROUNDED = 2.0  # times as often as others, examples are shown whose surroundings are real
+_SURROUNDED = 2, 5  # examples with real surroundings are shown so many times as often; the rarer, the more
 _APART = 0.3  # the IoU with every object below which a window is background
 
 
@@ -54,7 +54,8 @@ class Sampler:
 
         With no stage before, `copies` windows on each, as near as a scan's nearest might be.
         """
-        shares = np.array([_SURROUNDED if self.examples[i].surrounded else 1.0 for i in group.members])
+        real = np.array([self.examples[index].surrounded for index in group.members])
+        shares = np.where(real, np.clip(0.5 * (~real).sum() / max(real.sum(), 1), *_SURROUNDED), 1)
         shares /= shares.sum()
 
         def from_sheet(random: np.random.Generator, turn: int) -> Samples:
@@ -76,7 +77,7 @@ class Sampler:
             owners += random.integers(2**40) << 8
             return Samples(windows.cut(pyramid, poses), poses[:, SCORE], wanted, owners)
 
-        return Samples(*self._gather(from_sheet, count, math.ceil(2 * count / _SCENE), random))
+        return Samples(*self._collect(from_sheet, count, math.ceil(2 * count / _SCENE), random))
 
     def background(
         self,
@@ -103,7 +104,7 @@ class Sampler:
                 poses[:, ASPECT] = windows.stage.columns / windows.stage.rows
             return (windows.cut(pyramid, _clear(poses, sheet)[:most]),)
 
-        return self._gather(from_sheet, count, max(_MOST_PASSES * len(order), 32), random)[0]
+        return self._collect(from_sheet, count, max(_MOST_PASSES * len(order), 32), random)[0]
 
     def hard_background(
         self, before: Sequence[Stage], stage: Stage, windows: Windows, count: int, sheets: int,
@@ -120,7 +121,7 @@ class Sampler:
             drawn, worth = draw(np.exp(np.minimum(scores, 10) / 2), max(count // sheets, 1), random)
             return windows.cut(pyramid, poses[drawn]), poses[drawn, SCORE], worth
 
-        return self._gather(from_sheet, count, sheets, random)
+        return self._collect(from_sheet, count, sheets, random)
 
     def background_scores(self, stages: Sequence[Stage], random: np.random.Generator) -> np.ndarray:
         """The scores of the background that passes these stages, on a few sheets."""
@@ -130,7 +131,7 @@ class Sampler:
             poses = self._candidates(Pyramid(sheet.grey), stages, self.smallest, math.inf)
             return (_clear(poses, sheet)[:, SCORE],)
 
-        return self._gather(from_sheet, 1 << 18, max(len(self.backgrounds), _BATCH), random)[0]
+        return self._collect(from_sheet, 1 << 18, max(len(self.backgrounds), _BATCH), random)[0]
 
     def _scene(self, examples: Sequence[Example], flips: np.ndarray, random: np.random.Generator) -> Scene:
         height = self.largest * (self.smallest / self.largest) ** random.random() ** 1.5
@@ -162,11 +163,11 @@ class Sampler:
         poses[:, TILT] = 0
         return poses
 
-    def _gather(
+    def _collect(
         self, from_sheet: Callable[[np.random.Generator, int], Sequence[np.ndarray]], count: int, sheets: int,
         random: np.random.Generator,
     ) -> list[np.ndarray]:  # fmt: skip
-        """Up to `count` rows of each array, from up to `sheets` sheets, the same on any number of threads."""
+        """Up to `count` rows of each array, from about `sheets` sheets at most, on any threads alike."""
         whole: list[np.ndarray] = []
         filled = 0
         for first in range(0, sheets, _BATCH):

@@ -5,7 +5,6 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-import cv2
 from tqdm import tqdm
 
 from detector.datasets import read_dataset
@@ -15,6 +14,7 @@ from detector.model import Model
 from detector.threads import mapping
 from detector.training.checkpoint import Checkpoint
 from detector.training.holdout import calibrated
+from detector.training.learner import AT_ONCE
 from detector.training.material import check, readable
 from detector.training.run import RECIPES, Run
 
@@ -49,13 +49,13 @@ def train(
     if seed < 0 or not 0 <= (tilt or 0) <= 60:
         raise DetectorError("tilt must be from 0 to 60 degrees, and seed 0 or more")
     options: dict[str, Any] = {"recipe": recipe, "mirror": mirror, "tilt": tilt, "seed": seed}
-    with mapping(cv2.getNumberOfCPUs() if threads is None else threads) as mapper:
+    with mapping(threads) as mapper, mapping(min(threads or AT_ONCE, AT_ONCE)) as fitting:
         dataset = read_dataset(data, negatives=negatives, label=label)
         check(dataset)  # from the headers, at once; and again without the photos that turn out bad
         check(dataset := readable(dataset, mapper, quiet))
         say(dataset.summary())
         checkpoint = None if output is None else Checkpoint(output, dataset, options)
-        run = Run(dataset, mapper, **options)
+        run = Run(dataset, mapper, **options, fitting=fitting)
         say(run.summary())
         model = (checkpoint and checkpoint.restore()) or run.blank
         if done := model.training["rounds"]:
@@ -63,11 +63,13 @@ def train(
         model, figures = calibrated(_finished(run, model, checkpoint, quiet), run.held, mapper)
     release_scratch()
     held_out = {name: round(getattr(figures, name), 3) for name in ("objects", "ap", "recall", "precision")}
-    notes = {**options, "data": dataset.summary().splitlines()[0], run.tested_on: held_out}
+    notes = {**options, "tilt": run.tilt, "data": dataset.summary().splitlines()[0], run.tested_on: held_out}
     model = replace(model, training=notes)
     if checkpoint:
         checkpoint.finish(model)
     say(f"\nOn {run.tested_on.replace('_', '-')} images:\n{figures.text()}")
+    if figures.ap < 0.5:
+        say("This model is weak. Check the boxes, or add examples and narrow them to one look of the object.")
     return model
 
 

@@ -87,7 +87,8 @@ def _opposite(name: str) -> str:
     """The name with left and right exchanged."""
     swaps = {"left": "right", "Left": "Right", "LEFT": "RIGHT"}
     swaps |= {right: left for left, right in swaps.items()}
-    return re.sub(r"(?<![a-z])(left|right)|Left|Right|LEFT|RIGHT", lambda match: swaps[match[0]], name)
+    word = r"(?<![A-Za-z])(left|right)(?![a-z])|(Left|Right)(?![a-z])|(?<![A-Z])(LEFT|RIGHT)(?![A-Z])"
+    return re.sub(word, lambda match: swaps[match[0]], name)
 
 
 def _by_name(examples: Sequence[Example], named: Counter[str], mirror: bool) -> list[Group]:

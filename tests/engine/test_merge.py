@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detector.engine.merge import INSIDE, SAME_OBJECT, merge
-from detector.engine.poses import ASPECT, HEIGHT, SCORE, TILT, X, boxes_of, poses_of
+from detector.engine.poses import ASPECT, HEIGHT, SCORE, TILT, X, boxes_of
 
 
 @st.composite
@@ -38,6 +38,5 @@ def test_merging_averages_the_candidates_that_agree_with_the_best(poses):
 
 def test_a_part_of_an_object_goes_and_its_neighbour_stays():
     boxes = np.array([[0, 0, 40, 40], [5, 5, 15, 15], [35, 0, 75, 40]], float)
-    poses = poses_of(boxes)
-    poses[:, SCORE] = 3, 2, 1
+    poses = np.array([[20, 20, 40, 1, 0, 3, 0], [10, 10, 10, 1, 0, 2, 0], [55, 20, 40, 1, 0, 1, 0]], float)
     np.testing.assert_allclose(boxes_of(merge(poses)), boxes[[0, 2]])

@@ -122,6 +122,18 @@ def test_each_view_corrects_the_windows_that_it_wins():
         assert_same_poses(found[won], judge(pyramid, replace(stage, corrections=own), poses)[won])
 
 
+def test_a_floor_drops_low_scores_and_a_zoom_looks_twice():
+    stage, pyramid = replace(random_stage(3, bound=None), carry=0.5), Pyramid(naive.texture(0, 80, 120))
+    poses = np.random.default_rng(0).uniform((0, 0, 8, 1, -1, 0, 0), (120, 80, 40, 1, 1, 5, 0), (40, 7))
+    every = judge(pyramid, stage, poses)
+    floor = np.median(every[:, SCORE])
+    assert_same_poses(judge(pyramid, replace(stage, floor=floor), poses), every[every[:, SCORE] >= floor])
+    resized = [poses * np.where(np.arange(7) == HEIGHT, factor, 1) for factor in (2, 0.5)]
+    assert_same_poses(
+        judge(pyramid, replace(stage, zoom=2), poses), judge(pyramid, stage, np.vstack(resized))
+    )
+
+
 def test_corrections_move_poses_onto_their_targets():
     poses, targets = np.random.default_rng(0).uniform(0.5, 3, (2, 20, 7))
     correct(poses, corrections_to(targets, poses))

@@ -118,3 +118,35 @@ def test_what_cannot_work_is_refused_with_the_fix(data, options, message, tmp_pa
 def test_the_command_refuses_missing_data_without_a_traceback(tmp_path):
     result = CliRunner().invoke(main, ["train", str(tmp_path / "absent"), "--output", str(tmp_path / "m")])
     assert (result.exit_code, "absent" in result.stderr) == (2, True)
+
+
+def sheet_of(part):
+    """These scenes as one photo."""
+    boxes = [np.add(boxes[0], (96 * index, 0) * 2).tolist() for index, (_, boxes) in enumerate(part)]
+    return np.hstack([grey for grey, _ in part]), boxes
+
+
+def test_small_objects_are_found_with_the_default_size():
+    def shrunk(part):
+        return [
+            (cv2.resize(grey, (27, 27), interpolation=cv2.INTER_AREA), np.multiply(boxes, 27 / 96))
+            for grey, boxes in part
+        ]
+
+    assert detector.evaluate(shrunk(scenes(1, 20)), train(shrunk(SCENES))).ap > 0.7
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_most_objects_in_one_photo_are_learnt_from_and_calibrated_on(others):
+    part, empty = scenes(3, 31), [clutter(np.random.default_rng(seed), 96) for seed in range(8)]
+    model = train([sheet_of(part[:30]), *part[30 : 30 + others]], negatives=empty)
+    assert model.training.get("held_out", model.training.get("training"))["objects"] > 0
+    assert detector.evaluate(scenes(1, 20), model).ap > 0.9
+
+
+def test_photos_that_are_cut_short_or_blank_are_skipped_by_name(tmp_path, capsys):
+    broken = tmp_path / "broken.png"
+    broken.write_bytes(cv2.imencode(".png", SCENES[0][0])[1].tobytes()[:2000])
+    train([*SCENES, (broken, SCENES[0][1]), (GREY, [(5, 5, 40, 40)])], quiet=False)
+    said = capsys.readouterr().err
+    assert "unreadable image: 1" in said and "broken.png" in said and "blank image with objects: 1" in said

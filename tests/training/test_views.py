@@ -54,3 +54,12 @@ def test_unlabelled_examples_are_split_by_shape_only_where_shapes_differ():
     assert len(placed(signs(90))) == 1
     groups = placed(signs(45, aspect=0.7) + signs(46, aspect=1.6)).values()
     assert [(group.aspect, len(group.members)) for group in groups] == [(0.7, 45), (1.6, 46)]
+
+
+@pytest.mark.parametrize(
+    ("name", "mirror"),
+    [("side_right", "side_left"), ("frontRight", "frontLeft"), ("UPRIGHT", None), ("leftover", None)],
+)
+def test_only_whole_words_name_a_side(name, mirror):
+    (view,) = place_in_views(signs(12, view=name), True, np.random.default_rng(0))
+    assert (view.name, view.mirror) == (name, mirror)
