@@ -83,15 +83,15 @@ def narrow(pyramid: Pyramid, stages: Sequence[Stage], poses: np.ndarray, mapper:
     return np.concatenate(list(mapper(through, np.split(poses, range(_PART, len(poses), _PART)))))
 
 
+def sized(poses: np.ndarray, low: float, high: float) -> np.ndarray:
+    heights = poses[:, HEIGHT]
+    return poses[(heights >= low / _SIZE_SLACK) & (heights <= high * _SIZE_SLACK)]
+
+
 def report(model: Model, poses: np.ndarray, picture: Picture, settings: Settings) -> Detections:
     """The last stage's candidates as detections in the full picture."""
     low, high = sizes(model, settings)
-    heights = poses[:, HEIGHT]
-    poses = merge(
-        poses[
-            (heights >= low / picture.scale / _SIZE_SLACK) & (heights <= high / picture.scale * _SIZE_SLACK)
-        ]
-    )
+    poses = merge(sized(poses, low / picture.scale, high / picture.scale))[0]
     confidence = model.confidence(poses[:, SCORE])
     boxes, kept = np.empty((len(poses), 4)), confidence >= settings.threshold(model.prior)
     _frame(poses, float(picture.scale), float(low), float(high), picture.width, picture.height, boxes, kept)

@@ -6,6 +6,7 @@ DATA_FOLDER holds the sets that models/README.md names.
 """
 
 import argparse
+import math
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from detector.datasets import Box
 
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED, UNSHIPPED = ROOT / "models", ROOT / "build/models"
+ORDINARY_FACES, ORDINARY_PIXELS = 2, 500 * 375  # assumed of a photo with people in it
 UIUC_CAR = Box((5, 7, 95, 36))  # where the car lies in the mean of the 100x40 training crops
 
 
@@ -34,6 +36,16 @@ def cars(data: Path) -> dict[str, Any]:
         "data": [data / "cars-train", replace(crops, photos=tight)],
         "negatives": [data / "backgrounds", data / "uiuc-cars/train/background"],
     }
+
+
+def for_ordinary_photos(model: detector.Model, sources: dict[str, Any]) -> detector.Model:
+    """The face photos are cut close round their faces. Move the confidence to a sparser prior, by Bayes' rule."""
+    photos = [photo for photo in detector.read_dataset(**sources).photos if photo.complete]
+    density = sum(len(photo.objects) for photo in photos) / sum(
+        photo.width * photo.height for photo in photos
+    )
+    shift = math.log(ORDINARY_FACES / ORDINARY_PIXELS / density)
+    return replace(model, intercept=model.intercept + shift, prior=ORDINARY_FACES)
 
 
 SETS = {"face": faces, "car": cars}
@@ -57,7 +69,10 @@ def main() -> None:
         folder, start = args.output or (UNSHIPPED if recipe else SHIPPED), time.monotonic()
         output = folder / f"{name}.model"
         try:
-            detector.train(**SETS[label](args.data), recipe=recipe or "default", output=output)
+            sources = SETS[label](args.data)
+            model = detector.train(**sources, recipe=recipe or "default", output=output)
+            if label == "face":
+                for_ordinary_photos(model, sources).save(output)
         except detector.DetectorError as error:
             parser.error(str(error))
         print(f"Wrote {output} in {(time.monotonic() - start) / 60:.1f} minutes")

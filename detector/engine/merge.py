@@ -9,20 +9,27 @@ from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, X, Y
 
 SAME_OBJECT = 0.3  # the IoU above which two candidates are one
 INSIDE = 0.7  # the share of a weaker box that makes it a part of a stronger one
+_TEMPER = 2  # scores overstate the evidence about so many times
 _VOTES = 0.5  # the IoU from which a candidate helps to place the box
 
 
-def merge(poses: np.ndarray) -> np.ndarray:
-    """One pose for each object, best first: its best candidate, moved to the mean of those that agree."""
+def merge(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One pose for each object, best first, and the score of each one's best candidate.
+
+    Candidates that agree with the best are poses of one object, so their likelihoods add, and weigh its box.
+    """
     best_first, by_x = (-poses[:, SCORE]).argsort(kind="stable"), poses[:, X].argsort(kind="stable")
-    leaders = np.empty(poses.shape)
-    return leaders[: _group(poses, best_first, by_x, by_x.copy(), leaders)]
+    merged, own = np.empty(poses.shape), np.empty(len(poses))
+    count = _group(poses, best_first, by_x, by_x.copy(), merged, own)
+    order = (-merged[:count, SCORE]).argsort(kind="stable")
+    return merged[order], own[order]
 
 
 @kernel
 def _group(
-    poses: np.ndarray, best_first: np.ndarray, by_x: np.ndarray, rank: np.ndarray, leaders: np.ndarray
-) -> int:
+    poses: np.ndarray, best_first: np.ndarray, by_x: np.ndarray, rank: np.ndarray,
+    leaders: np.ndarray, own: np.ndarray,
+) -> int:  # fmt: skip
     """Each leader looks only at the poses whose centres lie near or between its left and right edges."""
     for place in range(len(by_x)):
         rank[by_x[place]] = place  # and -1 once the pose is in a group
@@ -48,11 +55,13 @@ def _group(
                 if overlap > SAME_OBJECT or shared > INSIDE * wide * tall:
                     rank[other] = -1
                 if overlap >= _VOTES:
-                    weight = math.exp((poses[other, SCORE] - poses[best, SCORE]) / 2)
+                    weight = math.exp((poses[other, SCORE] - poses[best, SCORE]) / _TEMPER)
                     total += weight
                     for column in range(TILT):
                         leaders[count, column] += (
                             (poses[other, column] - leaders[count, column]) * weight / total
                         )
+        own[count] = poses[best, SCORE]
+        leaders[count, SCORE] += round(256 * _TEMPER * math.log(total)) / 256  # alike on every CPU
         rank[best], count = -1, count + 1
     return count

@@ -7,6 +7,7 @@ import numpy as np
 from detector.detections import Detections
 from detector.engine.banks import BANKS
 from detector.engine.lookups import BAND, COLUMN, HIGH, LOW, ROW, RUN
+from detector.engine.merge import merge
 from detector.engine.poses import HEIGHT, SCORE, X, Y
 from detector.engine.pyramid import GAIN, Lattice, Pyramid
 from detector.engine.scan import scan
@@ -14,7 +15,7 @@ from detector.engine.simd import LANES
 from detector.engine.stage import Lookups, Stage
 from detector.images import Picture
 from detector.model import Model
-from detector.search import job, narrow
+from detector.search import job, narrow, sized
 from detector.settings import Settings
 from detector.threads import Mapper
 
@@ -25,7 +26,8 @@ class Evidence:
 
     window: np.ndarray  # grey pixels, upright and at the stage's resolution
     by_place: np.ndarray  # one number for each cell of 2x2 pixels
-    carried: float  # from the stage before; with the sum of `by_place` it makes the detection's score
+    carried: float  # from the stage before
+    support: float  # from other candidates on the object; with `carried` and `by_place` it sums to the score
     by_view: dict[str, float]  # each view's score for this window
     rejected: frozenset[str]  # the views that a search drops on a partial sum
 
@@ -36,16 +38,24 @@ def gather(
     """Search again without the last correction, which leaves each candidate where it was scored."""
     last = model.stages[-1]
     first, *later = (*model.stages[:-1], replace(last, corrections=()))
-    scanned = scan(pyramid, [job(model, picture, settings)._replace(stage=first)], mapper)[0]
+    task = job(model, picture, settings)
+    scanned = scan(pyramid, [task._replace(stage=first)], mapper)[0]
     earlier, poses = (narrow(pyramid, stages, scanned, mapper) for stages in (later[:-1], later))
+    corrected = narrow(pyramid, model.stages[1:], scan(pyramid, [task], mapper)[0], mapper)
+    merged, own = merge(sized(corrected, task.min_size, task.max_size))
     cut = _patch if later else _scanned_window
+
+    def nearest(rows: np.ndarray, chosen: np.ndarray, centre: np.ndarray) -> int:
+        return np.where(chosen, np.hypot(*(rows[:, :HEIGHT] - centre).T), np.inf).argmin().item()
+
     evidence = []
     for box, score, view in zip(found.xyxy, found.score, found.view, strict=True):
-        tied = poses[poses[:, SCORE] == score]
-        apart = np.hypot(*(tied[:, :HEIGHT] * picture.scale - (box[:2] + box[2:]) / 2).T)
-        pose = tied[apart.argmin()]
+        centre = (box[:2] + box[2:]) / 2 / picture.scale
+        best = own[nearest(merged, merged[:, SCORE] == score, centre)]
+        pose = poses[nearest(poses, poses[:, SCORE] == best, centre)]
         before = earlier[(earlier[:, :HEIGHT] == pose[:HEIGHT]).all(axis=1), SCORE].max() if later else 0
-        evidence.append(_weigh(last, view, float(last.carry * before), *cut(pyramid, last, pose)))
+        others = float(last.carry * before), float(score - best)
+        evidence.append(_weigh(last, view, *others, *cut(pyramid, last, pose)))
     return tuple(evidence)
 
 
@@ -76,7 +86,9 @@ def _planes(bank: str, pixels: np.ndarray, lattice: Lattice) -> tuple[np.ndarray
     return lattice.planes(pixels, 4)[..., 0].copy(), bands[..., 0].copy()
 
 
-def _weigh(stage: Stage, name: str, carried: float, pixels: np.ndarray, bands: np.ndarray) -> Evidence:
+def _weigh(
+    stage: Stage, name: str, carried: float, support: float, pixels: np.ndarray, bands: np.ndarray
+) -> Evidence:
     by_place, by_view, rejected = np.zeros((stage.rows, stage.columns)), {}, set()
     for view in stage.views:
         lookups, where = view.lookups, view.lookups.coefficients
@@ -89,7 +101,12 @@ def _weigh(stage: Stage, name: str, carried: float, pixels: np.ndarray, bands: n
             np.add.at(by_place, (where[..., ROW], where[..., COLUMN]), shares)
     window = pixels.reshape(2, 2, *by_place.shape).transpose(2, 0, 3, 1).reshape(2 * stage.rows, -1)
     return Evidence(
-        (window // GAIN).clip(0, 255).astype(np.uint8), by_place, carried, by_view, frozenset(rejected)
+        (window // GAIN).clip(0, 255).astype(np.uint8),
+        by_place,
+        carried,
+        support,
+        by_view,
+        frozenset(rejected),
     )
 
 

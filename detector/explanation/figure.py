@@ -73,10 +73,11 @@ def _card(found: Detections, evidence: Evidence) -> Image.Image:
     )
     panels = [Image.fromarray(window), Image.fromarray(tinted.astype(np.uint8)), _view_scores(evidence)]
     gains, losses = evidence.by_place.clip(0).sum(), -evidence.by_place.clip(None, 0).sum()
-    carried = f", {evidence.carried:+.1f} earlier" if evidence.carried else ""
+    others = {"earlier": evidence.carried, "nearby": evidence.support}
+    rest = "".join(f", {value:+.1f} {name}" for name, value in others.items() if value)
     text = (
         f"{found.view[0]} at ({found.xyxy[0, 0]:.0f}, {found.xyxy[0, 1]:.0f}): score {found.score[0]:.1f} "
-        f"({gains:.1f} for, {losses:.1f} against{carried}), confidence {found.confidence[0]:.2f}"
+        f"({gains:.1f} for, {losses:.1f} against{rest}), confidence {found.confidence[0]:.2f}"
     )
     return _captioned(_flow(panels, 6), text)
 

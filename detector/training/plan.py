@@ -11,7 +11,7 @@ from detector.engine.poses import CORRECTIONS
 from detector.engine.stage import Stage
 from detector.training.views import Group, pooled
 
-_FULL_EFFORT = 8000  # examples from which more bring no larger model
+_FULL_EFFORT = 5500  # examples from which more bring no larger model
 
 
 class StagePlan(NamedTuple):
@@ -61,7 +61,7 @@ def window(bank: str, height: int, groups: Sequence[Group], context: float) -> S
 def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
     """Scan coarsely for any view; then ask each view's own detector three times, ever more closely."""
     every = pooled(views, "any", mirror)
-    effort = min((len(every.members) / _FULL_EFFORT) ** 0.7, 1)
+    effort = min((len(every.members) / _FULL_EFFORT) ** 0.8, 1)
 
     def scaled(full: int, least: int) -> int:
         return max(round(full * effort / 16) * 16, least)

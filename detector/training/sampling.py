@@ -24,7 +24,7 @@ _DECOYS = 0.25  # the share of background sheets that are made as scenes of exam
 _SCENE = 96  # examples on one sheet
 _BATCH = 16  # sheets between two looks at how many samples there are
 _MOST_PASSES = 4  # over the backgrounds, in search of hard ones
-_SURROUNDED = 2, 5  # examples with real surroundings are shown so many times as often; the rarer, the more
+_SURROUNDED = 2.0  # times as often as others, examples are shown whose surroundings are real
 _APART = 0.3  # the IoU with every object below which a window is background
 
 
@@ -54,8 +54,7 @@ class Sampler:
 
         With no stage before, `copies` windows on each, as near as a scan's nearest might be.
         """
-        real = np.array([self.examples[index].surrounded for index in group.members])
-        shares = np.where(real, np.clip(0.5 * (~real).sum() / max(real.sum(), 1), *_SURROUNDED), 1)
+        shares = np.array([_SURROUNDED if self.examples[i].surrounded else 1.0 for i in group.members])
         shares /= shares.sum()
 
         def from_sheet(random: np.random.Generator, turn: int) -> Samples:

@@ -28,15 +28,20 @@ def naive_groups(poses):
 
 
 @given(crowds())
-def test_merging_averages_the_candidates_that_agree_with_the_best(poses):
-    expected = []
+def test_merging_pools_the_candidates_that_agree_with_the_best(poses):
+    expected, own = [], []
     for group, iou in naive_groups(poses):
         weights = (iou >= 0.5) * np.exp(group[:, SCORE] / 2)
         expected.append([*np.average(group[:, :TILT], axis=0, weights=weights), *group[0, TILT:]])
-    np.testing.assert_allclose(merge(poses), np.reshape(expected, (-1, 7)))
+        expected[-1][SCORE] = 2 * np.log(weights.sum())
+        own.append(group[0, SCORE])
+    merged, best = merge(poses)
+    assert (np.diff(merged[:, SCORE]) <= 0).all()
+    np.testing.assert_array_equal(-np.sort(-best), own)
+    np.testing.assert_allclose(merged[np.argsort(-best)], np.reshape(expected, (-1, 7)), atol=1 / 512)
 
 
 def test_a_part_of_an_object_goes_and_its_neighbour_stays():
     boxes = np.array([[0, 0, 40, 40], [5, 5, 15, 15], [35, 0, 75, 40]], float)
     poses = np.array([[20, 20, 40, 1, 0, 3, 0], [10, 10, 10, 1, 0, 2, 0], [55, 20, 40, 1, 0, 1, 0]], float)
-    np.testing.assert_allclose(boxes_of(merge(poses)), boxes[[0, 2]])
+    np.testing.assert_allclose(boxes_of(merge(poses)[0]), boxes[[0, 2]])

@@ -16,9 +16,10 @@ def check_sums(image, model, **settings):
     assert len(found) == len(explained.evidence) > 0
     np.testing.assert_array_equal(explained.detections.xyxy, found.xyxy)
     for evidence, score, view in zip(explained.evidence, found.score, found.view, strict=True):
-        assert evidence.by_place.sum() + evidence.carried == score
+        assert evidence.by_place.sum() + evidence.carried + evidence.support == pytest.approx(score, abs=1e-9)
+        assert 0 <= evidence.support < 12
         passed = {name: total for name, total in evidence.by_view.items() if name not in evidence.rejected}
-        assert passed[view] == score == max(passed.values())
+        assert passed[view] == max(passed.values()) == pytest.approx(score - evidence.support, abs=1e-9)
     return explained
 
 
