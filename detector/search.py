@@ -10,7 +10,7 @@ import numpy as np
 from detector.detections import Detections
 from detector.engine.jit import kernel
 from detector.engine.judge import judge
-from detector.engine.merge import merge
+from detector.engine.merge import merge, prune
 from detector.engine.poses import ASPECT, HEIGHT, SCORE, VIEW, X, Y
 from detector.engine.pyramid import Pyramid
 from detector.engine.scan import Job, scan
@@ -74,12 +74,13 @@ def narrow(pyramid: Pyramid, stages: Sequence[Stage], poses: np.ndarray, mapper:
     """The candidates that pass all these stages."""
 
     def through(part: np.ndarray) -> np.ndarray:
-        for stage in stages:
-            part = judge(pyramid, stage, part)
+        for index, stage in enumerate(stages):  # the scan's own scores say too little to prune by
+            part = judge(pyramid, stage, prune(part) if index else part)
         return part
 
     if len(poses) <= _PART:
         return through(poses)
+    poses = poses[poses[:, Y].argsort(kind="stable")]  # so that an object's candidates share a part
     return np.concatenate(list(mapper(through, np.split(poses, range(_PART, len(poses), _PART)))))
 
 

@@ -9,6 +9,7 @@ from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, X, Y
 
 SAME_OBJECT = 0.3  # the IoU above which two candidates are one
 INSIDE = 0.7  # the share of a weaker box that makes it a part of a stronger one
+BEHIND = 4.0  # the score by which a candidate may trail its object's best, and still get a closer look
 _TEMPER = 2  # scores overstate the evidence about so many times
 _VOTES = 0.5  # the IoU from which a candidate helps to place the box
 
@@ -18,17 +19,28 @@ def merge(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Candidates that agree with the best are poses of one object, so their likelihoods add, and weigh its box.
     """
+    merged, leaders, best = _grouped(poses)
+    order = (-merged[:, SCORE]).argsort(kind="stable")
+    return merged[order], best[leaders[order]]
+
+
+def prune(poses: np.ndarray) -> np.ndarray:
+    """Without the candidates that are far behind another on the same object."""
+    return poses[poses[:, SCORE] >= _grouped(poses)[2] - BEHIND]
+
+
+def _grouped(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each group's merged pose and best candidate, and for each candidate its group's best score."""
     best_first, by_x = (-poses[:, SCORE]).argsort(kind="stable"), poses[:, X].argsort(kind="stable")
-    merged, own = np.empty(poses.shape), np.empty(len(poses))
-    count = _group(poses, best_first, by_x, by_x.copy(), merged, own)
-    order = (-merged[:count, SCORE]).argsort(kind="stable")
-    return merged[order], own[order]
+    merged, best = np.empty(poses.shape), np.empty(len(poses))
+    count = _group(poses, best_first, by_x, by_x.copy(), merged, best)
+    return merged[:count], best_first[:count], best
 
 
 @kernel
 def _group(
     poses: np.ndarray, best_first: np.ndarray, by_x: np.ndarray, rank: np.ndarray,
-    leaders: np.ndarray, own: np.ndarray,
+    leaders: np.ndarray, top: np.ndarray,
 ) -> int:  # fmt: skip
     """Each leader looks only at the poses whose centres lie near or between its left and right edges."""
     for place in range(len(by_x)):
@@ -53,7 +65,7 @@ def _group(
                 shared = rows * min((width + wide) / 2 - apart, width, wide)
                 overlap = shared / (width * height + wide * tall - shared)
                 if overlap > SAME_OBJECT or shared > INSIDE * wide * tall:
-                    rank[other] = -1
+                    rank[other], top[other] = -1, poses[best, SCORE]
                 if overlap >= _VOTES:
                     weight = math.exp((poses[other, SCORE] - poses[best, SCORE]) / _TEMPER)
                     total += weight
@@ -61,7 +73,7 @@ def _group(
                         leaders[count, column] += (
                             (poses[other, column] - leaders[count, column]) * weight / total
                         )
-        own[count] = poses[best, SCORE]
+        top[best], best_first[count] = poses[best, SCORE], best  # the leaders move to the front
         leaders[count, SCORE] += round(256 * _TEMPER * math.log(total)) / 256  # alike on every CPU
         rank[best], count = -1, count + 1
     return count

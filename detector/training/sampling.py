@@ -12,7 +12,6 @@ from detector.engine.poses import ASPECT, COLUMNS, HEIGHT, SCORE, TILT, boxes_of
 from detector.engine.pyramid import Pyramid
 from detector.engine.scan import Job, scan
 from detector.engine.stage import Stage
-from detector.search import narrow
 from detector.threads import Mapper
 from detector.training.boosting import draw
 from detector.training.examples import Example
@@ -153,7 +152,9 @@ class Sampler:
         self, pyramid: Pyramid, stages: Sequence[Stage], low: float, high: float, peaks: bool = True
     ) -> np.ndarray:
         poses = scan(pyramid, [Job(stages[0], self.scales, low, high)], peaks=peaks)[0]
-        return narrow(pyramid, stages[1:], poses)
+        for stage in stages[1:]:  # unpruned, since the weaker candidates teach as much
+            poses = judge(pyramid, stage, poses)
+        return poses
 
     def _jittered(self, truth: np.ndarray, stage: Stage, random: np.random.Generator) -> np.ndarray:
         poses, noise = truth.copy(), random.uniform(-1, 1, (len(truth), 3))

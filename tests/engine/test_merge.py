@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detector.engine.merge import INSIDE, SAME_OBJECT, merge
+from detector.engine.merge import BEHIND, INSIDE, SAME_OBJECT, merge, prune
 from detector.engine.poses import ASPECT, HEIGHT, SCORE, TILT, X, boxes_of
 
 
@@ -39,6 +39,12 @@ def test_merging_pools_the_candidates_that_agree_with_the_best(poses):
     assert (np.diff(merged[:, SCORE]) <= 0).all()
     np.testing.assert_array_equal(-np.sort(-best), own)
     np.testing.assert_allclose(merged[np.argsort(-best)], np.reshape(expected, (-1, 7)), atol=1 / 512)
+
+
+@given(crowds())
+def test_pruning_drops_only_candidates_far_behind_their_groups_best(poses):
+    near = [s for group, _ in naive_groups(poses) for s in group[:, SCORE] if s >= group[0, SCORE] - BEHIND]
+    np.testing.assert_array_equal(prune(poses), poses[np.isin(poses[:, SCORE], near)])
 
 
 def test_a_part_of_an_object_goes_and_its_neighbour_stays():
