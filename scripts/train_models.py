@@ -39,7 +39,7 @@ def cars(data: Path) -> dict[str, Any]:
 
 
 def for_ordinary_photos(model: detector.Model, sources: dict[str, Any]) -> detector.Model:
-    """The face photos are cut close round their faces. Move the confidence to a sparser prior, by Bayes' rule."""
+    """The face photos are cut close round their faces: move the confidence to a sparser prior."""
     photos = [photo for photo in detector.read_dataset(**sources).photos if photo.complete]
     density = sum(len(photo.objects) for photo in photos) / sum(
         photo.width * photo.height for photo in photos

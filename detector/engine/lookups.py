@@ -30,7 +30,7 @@ _QUANTIZERS = (3**_digit * (1 * (_step >= _low) + (_step >= _high))).astype(np.u
 class Program(NamedTuple):
     """A stage's look-ups end to end, as the kernels read them. There are 4 or 8 coefficients to each."""
 
-    places: np.ndarray  # (look-ups, coefficients, 3) band, row, column
+    places: np.ndarray  # (3, all coefficients) band, row, column
     digits: np.ndarray  # (look-ups, coefficients) where each one's quantizer starts; a pattern is in base 81
     tables: np.ndarray  # flat, with room to read past the last
     bounds: np.ndarray  # one for each run
@@ -43,7 +43,7 @@ class Program(NamedTuple):
         joined = np.concatenate(coefficients).astype(np.int32)
         quantizer = np.arange(joined.shape[1]) % 4, joined[..., LOW], joined[..., HIGH], 0
         return cls(
-            joined[..., :LOW].copy(),
+            joined[..., :LOW].reshape(-1, 3).T.copy(),
             np.ravel_multi_index(quantizer, _QUANTIZERS.shape).astype(np.uint16),
             np.concatenate([*(table.ravel() for table in tables), np.zeros(128, np.int8)]),
             np.concatenate(bounds),

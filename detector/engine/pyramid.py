@@ -208,8 +208,8 @@ def _warp(
             upper_row, lower_row = source[first:], source[first + below :]
             for cell in range(columns):  # each address gives way to the four pixels there
                 for odd in range(2):
-                    item = np.uint64(odd * down + cell * across + lane)
-                    taps[item] = peek_pair(upper_row, taps[item]) | peek_pair(lower_row, taps[item]) << 16
+                    tap = np.uint64(odd * down + cell * across + lane)
+                    taps[tap] = peek_pair(upper_row, taps[tap]) | peek_pair(lower_row, taps[tap]) << 16
         for item in range(0, 2 * down, LANES):
             share, fours = load(fractions, item), load(taps, item)
             upper = _between(convert(fours, np.int16), share & 63)

@@ -1,7 +1,7 @@
 """The first stage of a search: every position at every scale, a tile at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,58 +47,80 @@ def levels(job: Job, height: int, width: int) -> range:
     return range(math.ceil(low - 0.75), math.floor(high + 0.55) + 1)
 
 
-def tiles(step: float, height: int, width: int) -> Iterator[Tile]:
-    rows, columns = (max(round(side / step / 2) + 1 - 2 * _INSET, 1) for side in (height, width))
-    tall, wide = -(-rows // -(-rows // _TILE_ROWS)), -(-columns // -(-columns // _TILE_COLUMNS))
-    for top in range(0, rows, tall):
-        for left in range(0, columns, wide):
-            yield Tile(step, top + _INSET, left + _INSET, min(tall, rows - top), min(wide, columns - left))
+def tiles(step: float, height: int, width: int) -> list[Tile]:
+    rows = max(round(height / step / 2) + 1 - 2 * _INSET, 1)
+    columns = max(round(width / step / 2) + 1 - 2 * _INSET, 1)
+    if rows <= _TILE_ROWS and columns <= _TILE_COLUMNS:
+        return [Tile(step, _INSET, _INSET, rows, columns)]
+    tall, wide = (
+        math.ceil(n / math.ceil(n / most)) for n, most in ((rows, _TILE_ROWS), (columns, _TILE_COLUMNS))
+    )
+    return [
+        Tile(step, top + _INSET, left + _INSET, min(tall, rows - top), min(wide, columns - left))
+        for top in range(0, rows, tall)
+        for left in range(0, columns, wide)
+    ]
 
 
 def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: bool = True) -> list[np.ndarray]:
     """Each job's windows that pass and, if `peaks`, beat their neighbours, as corrected poses."""
-    sharers: dict[tuple[str, float], list[int]] = {}
+    sharers: dict[tuple[str, float], tuple[int, ...]] = {}
     for index, job in enumerate(jobs):
         for level in levels(job, pyramid.height, pyramid.width):
-            sharers.setdefault((job.stage.bank, 2 ** (level / job.scales)), []).append(index)
+            rung = job.stage.bank, 2 ** (level / job.scales)
+            sharers[rung] = (*sharers.get(rung, ()), index)
+    scanners = {indices: _Scanner(pyramid, jobs, indices, peaks) for indices in set(sharers.values())}
     work = [
-        (tile, indices)
+        (scanners[indices], tile)
         for (_, step), indices in sharers.items()
         for tile in tiles(step, pyramid.height, pyramid.width)
     ]
-    hits = [[np.empty((0, COLUMNS + CORRECTIONS))] for _ in jobs]
-    results = mapper(lambda item: _scan_tile(pyramid, item[0], [jobs[i].stage for i in item[1]], peaks), work)
-    for (_, indices), found in zip(work, results, strict=True):
-        for index, rows in zip(indices, found, strict=True):
-            hits[index].append(rows)
-    return [_poses(np.concatenate(rows), job.stage) for rows, job in zip(hits, jobs, strict=True)]
+    hits = [[np.empty(0)] for _ in jobs]
+    for found in mapper(lambda item: item[0].scan(item[1]), work):
+        for index, numbers in found:
+            hits[index].append(numbers)
+    return [_poses(np.concatenate(parts), job.stage) for parts, job in zip(hits, jobs, strict=True)]
 
 
-def _poses(hits: np.ndarray, stage: Stage) -> np.ndarray:
+def _poses(numbers: np.ndarray, stage: Stage) -> np.ndarray:
+    hits = numbers.reshape(-1, COLUMNS + CORRECTIONS)
     poses = hits[:, :COLUMNS].copy()
     if stage.corrections:
         correct(poses, hits[:, COLUMNS:].copy())
     return poses
 
 
-def _scan_tile(pyramid: Pyramid, tile: Tile, stages: list[Stage], peaks: bool) -> list[np.ndarray]:
-    bank = BANKS[stages[0].bank]
-    above = max(stage.rows for stage in stages) // 2 + bank.reach
-    beside = max(stage.columns for stage in stages) // 2 + bank.reach
-    lattice = Lattice.of(tile.rows + 2 * above - 1, tile.columns + 2 * beside - 1)
-    bands = bank.transform(pyramid.tile(tile.step, tile.top - above, tile.left - beside, lattice), lattice)
-    found = []
-    for stage in stages:
-        program, most = stage.program, len(stage.views) * lattice.plane
-        hits = scratch("hits", most * (COLUMNS + CORRECTIONS), np.float64)
-        count = _scan(
-            bands, lattice.start + (above - stage.rows // 2) * lattice.down + beside - stage.columns // 2,
-            lattice.down, lattice.plane, *tile, stage.height, peaks, *program, stage.units, stage.aspects,
-            scratch("offsets", program.places.size, np.int32), scratch("blocks", lattice.plane, np.int64),
-            scratch("sums", most + CORRECTIONS * LANES, np.int32), hits,
-        )  # fmt: skip
-        found.append(hits[:count].reshape(-1, COLUMNS + CORRECTIONS).copy())
-    return found
+class _Scanner:
+    """Scans tiles for the jobs that share them."""
+
+    def __init__(self, pyramid: Pyramid, jobs: Sequence[Job], indices: tuple[int, ...], peaks: bool) -> None:
+        self.pyramid, self.peaks, self.stages = (
+            pyramid,
+            peaks,
+            [(index, jobs[index].stage) for index in indices],
+        )
+        self.bank = BANKS[jobs[indices[0]].stage.bank]
+        self.above = max(stage.rows for _, stage in self.stages) // 2 + self.bank.reach
+        self.beside = max(stage.columns for _, stage in self.stages) // 2 + self.bank.reach
+
+    def scan(self, tile: Tile) -> list[tuple[int, np.ndarray]]:
+        """The number of each job that has hits here, and those, flat."""
+        (step, top, left, rows, columns), above, beside = tile, self.above, self.beside
+        _, down, _, plane, start = lattice = Lattice.of(rows + 2 * above - 1, columns + 2 * beside - 1)
+        bands = self.bank.transform(self.pyramid.tile(step, top - above, left - beside, lattice), lattice)
+        found = []
+        for index, stage in self.stages:
+            program, most = stage.program, len(stage.views) * plane
+            hits = scratch("hits", most * (COLUMNS + CORRECTIONS), np.float64)
+            count = _scan(
+                bands, start + (above - stage.rows // 2) * down + beside - stage.columns // 2, down, plane,
+                *tile, stage.height, self.peaks, *program, stage.units, stage.aspects,
+                scratch("offsets", program.places.size, np.int32), scratch("blocks", plane, np.int64),
+                scratch("sums", most + CORRECTIONS * LANES, np.int32), hits,
+            )  # fmt: skip
+            if count:
+                found.append((index, hits[:count].copy()))
+        return found
 
 
 @kernel
@@ -110,9 +132,8 @@ def _scan(
     offsets: np.ndarray, blocks: np.ndarray, sums: np.ndarray, hits: np.ndarray,
 ) -> int:  # fmt: skip
     """Write each hit's pose and corrections to `hits`, and return how many numbers that is."""
-    for index in range(places.size // 3):  # each tile has its own strides
-        band, row = peek(places, 3 * index + BAND), peek(places, 3 * index + ROW)
-        offsets[index] = band * plane + row * down + peek(places, 3 * index + COLUMN)
+    for index in range(places.shape[1]):  # each tile has its own strides
+        offsets[index] = places[BAND, index] * plane + places[ROW, index] * down + places[COLUMN, index]
     count, views = ((rows - 1) * down + columns + LANES - 1) // LANES, len(aspects)
     size, written = count * LANES, 0
     for block in range(count):  # blocks run on from row to row, and leave out the margins between

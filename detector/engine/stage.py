@@ -124,7 +124,7 @@ class Stage:
     def offsets(self, lattice: Lattice) -> np.ndarray:
         """Where each coefficient of the program lies, from a window's start on this lattice."""
         if lattice not in self._offsets:
-            self._offsets[lattice] = lattice.offsets(self.program.places)
+            self._offsets[lattice] = lattice.offsets(self.program.places.T)
         return self._offsets[lattice]
 
     @cached_property
