@@ -14,13 +14,17 @@ from detector.training.calibration import confidence_curve
 from detector.training.material import Part
 
 _ENOUGH = 30  # objects in complete photos, from which the partly annotated ones would only flatter the model
+_TRUSTED = 500  # such objects, from which floors are kept after training: fewer may lack the hard ones
 _CROP = 128  # pixels along the side of a square crop, at most
 _LARGEST = 4e6  # pixels searched in one photo; in a larger one, the search starts at larger objects
 
 
 def calibrated(model: Model, held: Part, mapper: Mapper) -> tuple[Model, Evaluation]:
     photos, listed = list(held.complete), set(held.complete)
-    if sum(len(photo.objects) for photo in photos) < _ENOUGH:
+    in_scenes = sum(len(photo.objects) for photo in photos)
+    if in_scenes < _TRUSTED:
+        model = replace(model, stages=tuple(replace(stage, floor=None) for stage in model.stages))
+    if in_scenes < _ENOUGH:
         photos += mapper(_with_room, [photo for photo in held.with_objects if photo not in listed])
 
     def search(photo: Photo) -> object:
