@@ -78,7 +78,7 @@ def test_heic_is_read_with_the_extra_and_names_it_without(rgb, grey, tmp_path, m
     pillow_heif.from_pillow(Image.fromarray(rgb)).save(path, quality=90)
     assert difference(read_grey(path), grey) < 3
     monkeypatch.setattr(decoding, "_can_read_heic", lambda: False)
-    with pytest.raises(ImageError, match=r"a\.heic: .*wavelet-detector\[heic\]"):
+    with pytest.raises(ImageError, match=r"a\.heic: .*pip install pillow-heif"):
         read_grey(path)
 
 

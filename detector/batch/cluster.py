@@ -14,7 +14,7 @@ from detector.errors import DetectorError, cause
 try:
     import distributed
 except ImportError as error:
-    raise DetectorError("a scheduler needs an extra: pip install 'wavelet-detector[cluster]'") from error
+    raise DetectorError("a scheduler needs the `cluster` extra: pip install distributed") from error
 
 _PATIENCE = 60  # seconds to wait for a first worker
 _RECOUNT = 256  # chunks between looks at the cluster's size

@@ -89,7 +89,7 @@ def _identify(file: IO[bytes], name: str) -> Image.Image:
         image = Image.open(file, formats=(*_FORMATS, "HEIF") if is_heic and _can_read_heic() else _FORMATS)
     except UnidentifiedImageError:
         if is_heic and not _can_read_heic():
-            raise ImageError(f"{name}: HEIC needs an extra: pip install 'wavelet-detector[heic]'") from None
+            raise ImageError(f"{name}: HEIC needs the `heic` extra: pip install pillow-heif") from None
         if SIGNATURE.match(head):
             raise ImageError(f"{name}: damaged or truncated, or a variant that is not supported") from None
         raise ImageError(f"{name}: not an image in a supported format") from None

@@ -63,7 +63,7 @@ def test_conversions_keep_signs(values):
     one, pair = conversions(values, signed, unsigned, out)
     np.testing.assert_array_equal(out[:2], [values.astype(np.uint8), values.astype(np.int8)])
     np.testing.assert_array_equal(out[2:, : LANES // 2].ravel(), values)
-    assert (one, pair) == (signed[5], unsigned[5:7].view(np.int16)[0])
+    assert (one, pair) == (signed[5], unsigned[5:7].view(np.uint16)[0])
 
 
 @numba.njit
