@@ -6,6 +6,7 @@ import numpy as np
 
 from detector.engine.jit import inline, kernel
 from detector.engine.simd import (
+    BREAK_EVEN,
     LANES,
     at_least,
     convert,
@@ -15,7 +16,6 @@ from detector.engine.simd import (
     look_up,
     peek,
     store,
-    vector_break_even,
 )
 
 RUN = 8  # look-ups between two chances to reject a window
@@ -81,7 +81,7 @@ def _run_one(
 def _run_all(
     bands: np.ndarray, at: int, offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, first: int
 ) -> Any:
-    """One run's sums for the 64 windows from `at`, where look-ups have 4 coefficients."""
+    """One run's sums for the LANES windows from `at`, where look-ups have 4 coefficients."""
     total = convert(0, np.int16)
     for step in range(RUN):
         lookup, pattern = first + step, convert(0, np.uint8)
@@ -101,10 +101,10 @@ def sum_windows(
 ) -> None:  # fmt: skip
     """Fill the flat `sums` (sum, block, lane). A window below a bound, or not asked for, gets NEVER.
 
-    A block is two numbers: where its 64 windows start in `bands`, and a bit for each that is wanted.
+    A block is two numbers: where its LANES windows start in `bands`, and a bit for each that is wanted.
     All lanes run together while enough survive; the rest finish one by one.
     """
-    few = vector_break_even() if digits.shape[1] == 4 else LANES
+    few = BREAK_EVEN if digits.shape[1] == 4 else LANES
     for part in range(len(ends) - 1):
         for block in range(len(blocks) // 2):
             at, alive, out = (

@@ -9,6 +9,7 @@ import numpy as np
 from detector.engine.jit import inline, kernel, scratch
 from detector.engine.poses import HEIGHT, TILT, X, Y
 from detector.engine.simd import (
+    HALF,
     LANES,
     convert,
     high_product,
@@ -23,12 +24,13 @@ from detector.engine.simd import (
 )
 
 GAIN = 8  # sampled pixels keep three fractional bits
+_SPAN = 2 * LANES  # source pixels that a vector of resized ones may come from
 
 
 class Lattice(NamedTuple):
     """The layout of flat planes with one item for each cell of 2x2 pixels.
 
-    A tile lies row by row (`across` is 1). A block holds 64 or 32 patches side by side in
+    A tile lies row by row (`across` is 1). A block holds LANES or HALF patches side by side in
     each cell (`across` is that many). Either way neighbouring items belong to different windows,
     so one vector serves many.
     """
@@ -129,7 +131,7 @@ def _resize(
     row: np.ndarray, taps: np.ndarray, pixels: np.ndarray,
     across: int, down: int, size: int, plane: int, start: int,
 ) -> None:  # fmt: skip
-    """Bilinear, in 16.16 fixed point, for steps below 2: then 64 pixels come from one 128-byte look-up."""
+    """Bilinear, in 16.16 fixed point, for steps below 2: then one look-up fetches a vector of pixels."""
     chunks, origin = (2 * down + LANES - 1) // LANES, (step >> 1) - 32768
     last = (width - 1) << 16
     low = min(max(origin + left * step, 0), last) >> 16
@@ -157,10 +159,10 @@ def _resize(
         for chunk in range(chunks):
             base = (min(max(origin + (left + chunk * LANES) * step, 0), last) >> 16) - low
             lanes = load(taps, 2 * chunk * LANES)
-            a = convert(look_up(row, base, 128, lanes), np.int16)
-            b = convert(look_up(row, base + 1, 128, lanes), np.int16)
+            a = convert(look_up(row, base, _SPAN, lanes), np.int16)
+            b = convert(look_up(row, base + 1, _SPAN, lanes), np.int16)
             mixed = a * GAIN + ((b - a) * convert(load(taps, (2 * chunk + 1) * LANES), np.int16) >> 3)
-            store_halves(pixels, start + (y & 1) * 2 * plane + (y >> 1) * down + chunk * 32, plane, mixed)
+            store_halves(pixels, start + (y & 1) * 2 * plane + (y >> 1) * down + chunk * HALF, plane, mixed)
 
 
 @kernel

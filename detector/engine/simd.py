@@ -1,4 +1,4 @@
-"""Vectors of 64 integers for Numba kernels.
+"""Vectors of integers for Numba kernels: 64 lanes on a CPU with AVX-512, and 32 on any other.
 
 LLVM splits each operation to fit the CPU's registers. Only `look_up` names instructions.
 Nothing here checks bounds, and an index counts items from an array's start, whatever its shape.
@@ -9,12 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES, HALF = 64, 32
-_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+# What Numba compiles for. Its cache keeps each set of features apart.
+_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+LANES = 64 if "+avx512bw" in _FEATURES else 32
+HALF = LANES // 2
+# About how many scalar look-ups cost as much as one for all lanes. Like LANES, it never changes a result.
+BREAK_EVEN = 1 if "+avx512vbmi" in _FEATURES else 2 if "+avx2" in _FEATURES else 4
+_I8, _I32, _I64, _MASK = map(ir.IntType, (8, 32, 64, LANES))
 
 
 class Vector(types.Type):
@@ -204,7 +209,7 @@ def at_least(typing: Any, vector: Any, bound: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         floor = _spread(context, builder, args[1], bound, vector)
-        return builder.bitcast(builder.icmp_signed(">=", args[0], floor), _I64)
+        return builder.zext(builder.bitcast(builder.icmp_signed(">=", args[0], floor), _MASK), _I64)
 
     return types.int64(vector, bound), emit
 
@@ -214,7 +219,7 @@ def keep(typing: Any, vector: Any, mask: Any, otherwise: Any) -> Any:
     """The lanes whose bit is set in `mask`, with a number in place of the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kept = builder.bitcast(args[1], _lanes(ir.IntType(1)))
+        kept = builder.bitcast(builder.trunc(args[1], _MASK), _lanes(ir.IntType(1)))
         return builder.select(kept, args[0], _spread(context, builder, args[2], otherwise, vector))
 
     return vector(vector, types.int64, otherwise), emit
@@ -225,22 +230,17 @@ def count_bits(typing: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-def _features(context: Any) -> list[str]:
-    return context.codegen().magic_tuple()[2].split(",")
-
-
 def _shuffle(context: Any, builder: Any, table: Any, indices: Any) -> Any:
     """Read a 16-byte table at the low four bits of each index, with the widest shuffle that the CPU has."""
-    features, triple = _features(context), context.codegen().magic_tuple()[0]
-    if "+avx512bw" in features:
+    if "+avx512bw" in _FEATURES:
         width, name = 64, "llvm.x86.avx512.pshuf.b.512"
-    elif "+avx2" in features:
+    elif "+avx2" in _FEATURES:
         width, name = 32, "llvm.x86.avx2.pshuf.b"
-    elif "+ssse3" in features:
+    elif "+ssse3" in _FEATURES:
         width, name = 16, "llvm.x86.ssse3.pshuf.b.128"
     else:
         indices = builder.and_(indices, indices.type([15] * LANES))
-        if not triple.startswith(("aarch64", "arm64")):
+        if not context.codegen().magic_tuple()[0].startswith(("aarch64", "arm64")):
             for lane in map(_I32, range(LANES)):
                 item = builder.extract_element(table, builder.extract_element(indices, lane))
                 indices = builder.insert_element(indices, item, lane)
@@ -270,7 +270,7 @@ def look_up(typing: Any, array: Any, index: Any, size: Any, indices: Any) -> Any
             return [builder.load(builder.gep(start, [_I32(piece)]), align=1) for piece in range(count)]
 
         lanes = args[3]
-        if size.literal_value > 64 and "+avx512vbmi" in _features(context):
+        if size.literal_value > 64 and "+avx512vbmi" in _FEATURES:
             low, high = pieces(64)
             return _call(builder, "llvm.x86.avx512.vpermi2var.qi.512", lanes.type, low, lanes, high)
         choices, bit = [_shuffle(context, builder, piece, lanes) for piece in pieces(16)], 4
@@ -282,14 +282,3 @@ def look_up(typing: Any, array: Any, index: Any, size: Any, indices: Any) -> Any
         return choices[0]
 
     return Vector(array.dtype)(array, index, size, indices), emit
-
-
-@intrinsic
-def vector_break_even(typing: Any) -> Any:
-    """About how many scalar look-ups cost as much as one for all lanes. It changes speed, never results."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        features = _features(context)
-        return _I64(1 if "+avx512vbmi" in features else 4 if "+avx2" in features else 8)
-
-    return types.int64(), emit

@@ -34,7 +34,7 @@ def choose(
 
 
 def patterns(matrix: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
-    """Each sample's pattern. The count of samples is a multiple of 64."""
+    """Each sample's pattern. The count of samples is a multiple of LANES."""
     _patterns(matrix, chosen, np.empty((WIDTH, 16), np.uint8), out)
 
 
