@@ -17,7 +17,7 @@ from detector.engine.simd import (
     high_product,
     larger,
     load,
-    load_halves,
+    load_parts,
     magnitude,
     quotient,
     smaller,
@@ -66,9 +66,9 @@ def _steps(item: int, cells: int, across: int, down: int, size: int) -> tuple[St
 def _row(planes: np.ndarray, first: int, second: int, steps: tuple[Steps, Steps]) -> Any:
     one, two = steps
     return (
-        load_halves(planes, first + one[0], second + two[0]),
-        load_halves(planes, first, second),
-        load_halves(planes, first + one[1], second + two[1]),
+        load_parts(planes, (first + one[0], second + two[0]), 0),
+        load_parts(planes, (first, second), 0),
+        load_parts(planes, (first + one[1], second + two[1]), 0),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS
 from detector.engine.jit import kernel, scratch
-from detector.engine.lookups import NEVER, sum_windows
+from detector.engine.lookups import NEVER, sum_block
 from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, VIEW, correct
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import HALF, LANES
@@ -27,7 +27,7 @@ def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
         count = _judge(
             transform(pyramid.patches(block, stage.height, lattice), lattice), lattice.start,
             stage.offsets(lattice), *stage.program[1:], stage.units, stage.aspects, float(stage.carry), floor,
-            scratch("blocks", 2 + LANES, np.int64), sums, block, passed, corrections, count,
+            scratch("rows", LANES, np.int64), sums, block, passed, corrections, count,
         )  # fmt: skip
     if stage.corrections:
         correct(passed[:count], corrections)
@@ -38,13 +38,12 @@ def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> np.ndarray:
 def _judge(
     bands: np.ndarray, origin: int,
     offsets: np.ndarray, digits: np.ndarray, tables: np.ndarray, bounds: np.ndarray, ends: np.ndarray,
-    units: np.ndarray, aspects: np.ndarray, carry: float, floor: float, work: np.ndarray, sums: np.ndarray,
+    units: np.ndarray, aspects: np.ndarray, carry: float, floor: float, rows: np.ndarray, sums: np.ndarray,
     poses: np.ndarray, passed: np.ndarray, corrections: np.ndarray, count: int,
 ) -> int:  # fmt: skip
     """Add the block's passing poses and their corrections after the first `count`; return the new count."""
-    views, block, rows = len(aspects), work[:2], work[2:]
-    block[0], block[1] = origin, (2 << len(poses) - 1) - 1
-    sum_windows(bands, block, offsets, digits, tables, bounds, ends[: views + 1], sums)
+    views = len(aspects)
+    sum_block(bands, origin, offsets, digits, tables, bounds, ends[: views + 1], sums)
     for lane in range(len(poses)):
         best, score, rows[lane] = -1, -np.inf, -1
         for view in range(views):
@@ -58,15 +57,16 @@ def _judge(
             passed[count, ASPECT], passed[count, VIEW] = aspects[best], best
             rows[lane], count = count, count + 1
     sets = (len(units) - views) // CORRECTIONS
-    for view in range(sets):  # each set of corrections runs only for the windows that its view has won
-        first, block[1] = views + view * CORRECTIONS, 0
+    for view in range(sets):  # each set of corrections runs only if its view has won a window
+        first, won = views + view * CORRECTIONS, 0
         for lane in range(len(poses)):
             if rows[lane] >= 0 and (sets == 1 or passed[rows[lane], VIEW] == view):
-                block[1] |= 1 << lane
-        sum_windows(
-            bands, block, offsets, digits, tables, bounds, ends[first : first + CORRECTIONS + 1], sums
-        )
+                won |= 1 << lane
+        if won:
+            sum_block(
+                bands, origin, offsets, digits, tables, bounds, ends[first : first + CORRECTIONS + 1], sums
+            )
         for lane in range(len(poses)):
-            for index in range(CORRECTIONS * (block[1] >> lane & 1)):
+            for index in range(CORRECTIONS * (won >> lane & 1)):
                 corrections[rows[lane], index] = sums[index * LANES + lane] * units[first + index]
     return count

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detector.engine.banks import BANKS
-from detector.engine.jit import kernel, scratch
-from detector.engine.lookups import BAND, COLUMN, NEVER, ROW, sum_windows
+from detector.engine.jit import inline, kernel, scratch
+from detector.engine.lookups import BAND, COLUMN, GROUP, NEVER, ROW, add_sparsely, add_to_all
 from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, TILT, VIEW, X, Y, correct
 from detector.engine.pyramid import Lattice, Pyramid
-from detector.engine.simd import LANES, at_least, count_bits, load, peek
+from detector.engine.simd import LANES, convert, peek, store
 from detector.engine.stage import Stage
 from detector.threads import Mapper
 
+_HIT = COLUMNS + CORRECTIONS  # numbers for each hit: its pose, then its corrections
 _INSET = 2  # cells between the image's edge and the nearest window centre
 _TILE_ROWS, _TILE_COLUMNS = 128, 256  # window centres in a tile, at most: its bands should stay in the cache
 
@@ -83,7 +84,7 @@ def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: boo
 
 
 def _poses(numbers: np.ndarray, stage: Stage) -> np.ndarray:
-    hits = numbers.reshape(-1, COLUMNS + CORRECTIONS)
+    hits = numbers.reshape(-1, _HIT)
     poses = hits[:, :COLUMNS].copy()
     if stage.corrections:
         correct(poses, hits[:, COLUMNS:].copy())
@@ -111,12 +112,12 @@ class _Scanner:
         found = []
         for index, stage in self.stages:
             program, most = stage.program, len(stage.views) * plane
-            hits = scratch("hits", most * (COLUMNS + CORRECTIONS), np.float64)
+            hits = scratch("hits", most * _HIT, np.float64)
             count = _scan(
                 bands, start + (above - stage.rows // 2) * down + beside - stage.columns // 2, down, plane,
                 *tile, stage.height, self.peaks, *program, stage.units, stage.aspects,
-                scratch("offsets", program.places.size, np.int32), scratch("blocks", plane, np.int64),
-                scratch("sums", most + CORRECTIONS * LANES, np.int32), hits,
+                scratch("offsets", program.places.size, np.int32), scratch("starts", plane + most, np.int64),
+                scratch("sums", plane + most * GROUP, np.int32), hits,
             )  # fmt: skip
             if count:
                 found.append((index, hits[:count].copy()))
@@ -129,40 +130,55 @@ def _scan(
     step: float, top: int, left: int, rows: int, columns: int, height: int, peaks: bool,
     places: np.ndarray, digits: np.ndarray, tables: np.ndarray, bounds: np.ndarray, ends: np.ndarray,
     units: np.ndarray, aspects: np.ndarray,
-    offsets: np.ndarray, blocks: np.ndarray, sums: np.ndarray, hits: np.ndarray,
+    offsets: np.ndarray, starts: np.ndarray, sums: np.ndarray, hits: np.ndarray,
 ) -> int:  # fmt: skip
     """Write each hit's pose and corrections to `hits`, and return how many numbers that is."""
     for index in range(places.shape[1]):  # each tile has its own strides
         offsets[index] = places[BAND, index] * plane + places[ROW, index] * down + places[COLUMN, index]
-    count, views = ((rows - 1) * down + columns + LANES - 1) // LANES, len(aspects)
-    size, written = count * LANES, 0
-    for block in range(count):  # blocks run on from row to row, and leave out the margins between
-        wanted, first = 0, block * LANES
-        for row in range(first // down, min((first + LANES - 1) // down + 1, rows)):
-            low, high = max(row * down - first, 0), min(row * down + columns - first, LANES)
-            if high > low:
-                wanted |= (2 << high - 1) - (1 << low)
-        blocks[2 * block], blocks[2 * block + 1] = origin + first, wanted
-    sum_windows(bands, blocks[: 2 * count], offsets, digits, tables, bounds, ends[: views + 1], sums)
-    extra = sums[views * size :]
-    for first in range(0, views * size, LANES):
-        passed = at_least(load(sums, first), NEVER + 1)
-        while passed:
-            view, at = divmod(first + count_bits((passed & -passed) - 1), size)
-            passed &= passed - 1
-            total, beaten = peek(sums, view * size + at), False
-            for near in range(9 * peaks):
-                other = at + (near // 3 - 1) * down + near % 3 - 1
-                beaten |= 0 <= other < size and peek(sums, view * size + other) > total - (other < at)
-            if beaten:
+    size, views = ((rows - 1) * down + columns + LANES - 1) // LANES * LANES, len(aspects)
+    every, grouped, found = sums[:size], sums[plane:], starts[plane:]
+    count: Any = np.int64(0)
+    for view in range(views):
+        _start(every, rows, columns, down)
+        first, last = ends[view], ends[view + 1]
+        groups = add_to_all(
+            bands, origin, offsets, digits, tables, bounds, first, last, every, starts, grouped
+        )
+        for index in range(groups * GROUP):
+            at = peek(starts, index // GROUP) - origin + index % GROUP
+            if peek(every, at) == NEVER or (peaks and _beaten(every, at, down)):
                 continue
-            hit = hits[written:]
-            written += COLUMNS + CORRECTIONS
+            hit = hits[count * _HIT :]
             hit[X], hit[Y] = (2 * (left + at % down) - 0.5) * step, (2 * (top + at // down) - 0.5) * step
             hit[HEIGHT], hit[ASPECT], hit[TILT] = height * step, aspects[view], 0
-            hit[SCORE], hit[VIEW] = total * units[view], view
-            blocks[0], blocks[1] = origin + at, 1
-            sum_windows(bands, blocks[:2], offsets, digits, tables, bounds, ends[views:], extra)
-            for index in range(len(units) - views):
-                hit[COLUMNS + index] = peek(extra, index * LANES) * units[views + index]
-    return written
+            hit[SCORE], hit[VIEW] = every[at] * units[view], view
+            found[count], count = origin + at, count + 1
+    for part in range(views, len(units)):  # the corrections, with each hit at the head of a group
+        for at in range(0, count * GROUP, LANES):
+            store(grouped, at, convert(0, np.int32))
+        add_sparsely(
+            bands, found, count, offsets, digits, tables, bounds, ends[part], ends[part + 1], grouped
+        )
+        for index in range(count):
+            hits[index * _HIT + COLUMNS + part - views] = grouped[index * GROUP] * units[part]
+    return count * _HIT
+
+
+@inline
+def _start(sums: np.ndarray, rows: int, columns: int, down: int) -> None:
+    """Windows run on from row to row, and those in the margins between start as rejected."""
+    for at in range(0, len(sums), LANES):
+        store(sums, at, convert(NEVER, np.int32))
+    for row in range(rows):
+        for column in range(columns):
+            sums[np.uint64(row * down + column)] = 0
+
+
+@inline
+def _beaten(sums: np.ndarray, at: int, down: int) -> bool:
+    """Whether one of the eight neighbours is better. Of equals, the first wins."""
+    beaten = False
+    for near in range(9):
+        other = at + (near // 3 - 1) * down + near % 3 - 1
+        beaten |= 0 <= other < len(sums) and peek(sums, other) > peek(sums, at) - (other < at)
+    return beaten

@@ -14,11 +14,11 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # What Numba compiles for. Its cache keeps each set of features apart.
-_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
 LANES = 64 if "+avx512bw" in _FEATURES else 32
 HALF = LANES // 2
-# About how many scalar look-ups cost as much as one for all lanes. Like LANES, it never changes a result.
-BREAK_EVEN = 1 if "+avx512vbmi" in _FEATURES else 2 if "+avx2" in _FEATURES else 4
 _I8, _I32, _I64, _MASK = map(ir.IntType, (8, 32, 64, LANES))
 
 
@@ -48,18 +48,34 @@ def _pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
     return builder.shuffle_vector(first, first if second is None else second, mask)
 
 
+def _packed(builder: Any, items: list[Any]) -> Any:
+    """Numbers as one vector."""
+    vector = ir.VectorType(items[0].type, len(items))(None)
+    for lane, item in enumerate(items):
+        vector = builder.insert_element(vector, item, _I32(lane))
+    return vector
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    """Vectors as one, end to end."""
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [_pick(builder, both, *parts[first : first + 2]) for first in range(0, len(parts), 2)]
+    return parts[0]
+
+
 def _spread(context: Any, builder: Any, value: Any, given: types.Type, wanted: Vector) -> Any:
     """`value` as a vector, repeating it if it is a number."""
     if isinstance(given, Vector):
         return value
     item = context.cast(builder, value, given, wanted.dtype)
-    return _pick(builder, [0] * LANES, builder.insert_element(_lanes(item.type)(None), item, _I32(0)))
+    return _pick(builder, [0] * LANES, _packed(builder, [item]))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, item: ir.Type) -> Any:
+def _address(context: Any, builder: Any, kinds: Any, args: Any, item: ir.Type) -> Any:
     """A pointer to an `item` at the place that the first two arguments, an array and an index, name."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    data = context.make_array(kinds[0])(context, builder, args[0]).data
+    index = context.cast(builder, args[1], kinds[1], types.intp)
     return builder.bitcast(builder.gep(data, [index]), item.as_pointer())
 
 
@@ -146,7 +162,9 @@ def peek(typing: Any, array: Any, index: Any) -> Any:
     """One item, without the test for a negative index."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        item = builder.load(_address(context, builder, signature, args, context.get_value_type(array.dtype)))
+        item = builder.load(
+            _address(context, builder, signature.args, args, context.get_value_type(array.dtype))
+        )
         return context.cast(builder, item, array.dtype, types.int64)
 
     return types.int64(array, index), emit
@@ -157,7 +175,7 @@ def peek_pair(typing: Any, array: Any, index: Any) -> Any:
     """Two neighbouring bytes as one number, the first in the low half."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, ir.IntType(16)), align=1)
+        return builder.load(_address(context, builder, signature.args, args, ir.IntType(16)), align=1)
 
     return types.uint16(array, index), emit
 
@@ -166,27 +184,56 @@ def peek_pair(typing: Any, array: Any, index: Any) -> Any:
 def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(_address(context, builder, signature, args, vector), align=1)
+        return builder.load(_address(context, builder, signature.args, args, vector), align=1)
 
     return Vector(array.dtype)(array, index), emit
 
 
 @intrinsic
-def load_halves(typing: Any, array: Any, first: Any, second: Any) -> Any:
-    """Half of the lanes from each of two places."""
+def load_parts(typing: Any, array: Any, starts: Any, offset: Any) -> Any:
+    """An equal share of the lanes from `offset` past each of a tuple of places."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        half = ir.VectorType(context.get_value_type(array.dtype), HALF)
-        places = (_address(context, builder, signature, (args[0], at), half) for at in args[1:])
-        return _pick(builder, range(LANES), *(builder.load(place, align=1) for place in places))
+        item, count = context.get_value_type(array.dtype), len(starts)
+        whole = item.width * LANES // count <= 64  # short parts travel as single numbers
+        part = ir.IntType(item.width * LANES // count) if whole else ir.VectorType(item, LANES // count)
+        places = (builder.add(start, args[2]) for start in cgutils.unpack_tuple(builder, args[1]))
+        addresses = [_address(context, builder, (array, types.intp), (args[0], at), part) for at in places]
+        parts = [builder.load(address, align=1) for address in addresses]
+        return builder.bitcast(_packed(builder, parts), _lanes(item)) if whole else _joined(builder, parts)
 
-    return Vector(array.dtype)(array, types.intp, types.intp), emit
+    return Vector(array.dtype)(array, types.UniTuple(types.intp, len(starts)), types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def peek_tuple(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """A constant number of items in a row."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        items = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature.args, args, items), align=1)
+
+    return types.UniTuple(array.dtype, count.literal_value)(array, index, count), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, index: Any, indices: Any) -> Any:
+    """`array[index + indices]`, a lane at a time, for a table too large for `look_up`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table = _address(context, builder, signature.args, args, context.get_value_type(array.dtype))
+        lanes = (builder.extract_element(args[2], _I32(lane)) for lane in range(LANES))
+        return _packed(builder, [builder.load(builder.gep(table, [lane])) for lane in lanes])
+
+    return Vector(array.dtype)(array, index, indices), emit
 
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
+        builder.store(args[2], _address(context, builder, signature.args, args, args[2].type), align=1)
 
     return types.void(array, index, Vector(array.dtype)), emit
 
@@ -198,7 +245,7 @@ def store_halves(typing: Any, array: Any, index: Any, gap: Any, vector: Any) -> 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         for first, at in ((0, args[1]), (HALF, builder.add(args[1], args[2]))):
             half = _pick(builder, range(first, first + HALF), args[3])
-            builder.store(half, _address(context, builder, signature, (args[0], at), half.type), align=1)
+            builder.store(half, _address(context, builder, signature.args, (args[0], at), half.type), align=1)
 
     return types.void(array, types.intp, types.intp, Vector(array.dtype)), emit
 
@@ -241,20 +288,15 @@ def _shuffle(context: Any, builder: Any, table: Any, indices: Any) -> Any:
     else:
         indices = builder.and_(indices, indices.type([15] * LANES))
         if not context.codegen().magic_tuple()[0].startswith(("aarch64", "arm64")):
-            for lane in map(_I32, range(LANES)):
-                item = builder.extract_element(table, builder.extract_element(indices, lane))
-                indices = builder.insert_element(indices, item, lane)
-            return indices
+            lanes = (builder.extract_element(indices, _I32(lane)) for lane in range(LANES))
+            return _packed(builder, [builder.extract_element(table, lane) for lane in lanes])
         width, name = 16, "llvm.aarch64.neon.tbl1.v16i8"
     table = _pick(builder, [lane % 16 for lane in range(width)], table)
     parts = [
         _call(builder, name, table.type, table, _pick(builder, range(first, first + width), indices))
         for first in range(0, LANES, width)
     ]
-    while len(parts) > 1:
-        both = range(2 * parts[0].type.count)
-        parts = [_pick(builder, both, *parts[first : first + 2]) for first in range(0, len(parts), 2)]
-    return parts[0]
+    return _joined(builder, parts)
 
 
 @intrinsic(prefer_literal=True)
@@ -265,7 +307,7 @@ def look_up(typing: Any, array: Any, index: Any, size: Any, indices: Any) -> Any
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def pieces(width: int) -> list[Any]:
-            start = _address(context, builder, signature, args, ir.VectorType(_I8, width))
+            start = _address(context, builder, signature.args, args, ir.VectorType(_I8, width))
             count = -(-size.literal_value // width)
             return [builder.load(builder.gep(start, [_I32(piece)]), align=1) for piece in range(count)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from detector.engine.banks import BANKS
 from detector.engine.jit import kernel, scratch
-from detector.engine.lookups import RUN, sum_windows
+from detector.engine.lookups import RUN, sum_block
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES, load, store
 from detector.engine.stage import Lookups, Stage, View
@@ -80,9 +80,7 @@ class Windows:
 
     def _sums(self, scorer: Stage, bands: np.ndarray) -> np.ndarray:
         sums = np.empty(len(scorer.sums) * LANES, np.int32)
-        sum_windows(
-            bands, np.array([self.origin, -1]), scorer.offsets(self.lattice), *scorer.program[1:], sums
-        )
+        sum_block(bands, self.origin, scorer.offsets(self.lattice), *scorer.program[1:], sums)
         return sums.reshape(-1, LANES)
 
     def _bands(self, windows: np.ndarray) -> Iterator[np.ndarray]:

@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import arrays
 from detector.engine import simd
 from detector.engine.simd import LANES, convert, load, store
 
+QUARTER = LANES // 4
 shorts = arrays(np.int16, LANES, fill=st.nothing())
 seeds = st.integers(0, 2**32)
 
@@ -96,3 +97,20 @@ def test_look_up_is_indexing(seed, start):
     indices, out = random.integers([[16], [81], [128]], size=(3, LANES)), np.empty((3, LANES), np.int8)
     look_ups(table, start, indices.astype(np.uint8), out)
     np.testing.assert_array_equal(out, table[start + indices])
+
+
+@numba.njit
+def scattered_loads(table, starts, indices, out):
+    store(out, 0, simd.load_parts(table, simd.peek_tuple(starts, 1, 2), 3))
+    store(out, LANES, simd.load_parts(table, simd.peek_tuple(starts, 0, QUARTER), 3))
+    store(out, 2 * LANES, simd.gather(table, 3, load(indices, 0)))
+
+
+@given(seeds, st.sampled_from([np.uint8, np.int16]))
+def test_scattered_loads_are_indexing(seed, dtype):
+    random = np.random.default_rng(seed)
+    table, out = random.integers(2**16, size=7000).astype(dtype), np.empty((3, LANES), dtype)
+    starts = random.integers(6561, size=LANES)
+    scattered_loads(table, starts, starts.astype(np.int16), out)
+    places = starts[1:3, None] + np.arange(LANES // 2), starts[:QUARTER, None] + np.arange(4), starts
+    np.testing.assert_array_equal(out, [table[3 + at.ravel()] for at in places])
