@@ -20,9 +20,9 @@ from detector.engine.simd import (
     store,
 )
 
-GROUP = 4  # neighbouring windows that go on together once survivors are few
-_GROUPS, _WHOLE = LANES // GROUP, 2**GROUP - 1  # in a vector, and the bits of one
-_FEW = 4  # survivors are few when they are under one window in so many
+_GROUPS = 8  # places that one vector is loaded from once survivors are few: their addresses fit in registers
+GROUP = LANES // _GROUPS  # neighbouring windows at each
+_WHOLE = 2**GROUP - 1  # a bit for each
 RUN = 8  # look-ups between two chances to reject a window
 NEVER = -(2**30)  # a bound that rejects nothing
 BAND, ROW, COLUMN, LOW, HIGH = range(5)  # a coefficient's place, and the steps where it reaches 1 and 2
@@ -112,7 +112,7 @@ def add_densely(
                 starts = (origin + at,)
                 alive += count_bits(_add(bands, starts, offsets, digits, tables, bounds, runs, sums, at))
         first = runs[1]
-        if alive * _FEW <= len(sums) - LANES:
+        if alive * GROUP <= len(sums) - LANES:
             break
     return first
 
