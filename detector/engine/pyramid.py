@@ -18,6 +18,7 @@ from detector.engine.simd import (
     look_up,
     peek,
     peek_pair,
+    prefetch,
     smaller,
     store,
     store_halves,
@@ -192,7 +193,7 @@ def _warp(
             frames[at], frames[LANES + at] = left + 2 * cell * dx, top + 2 * cell * dy
             frames[2 * LANES + at], frames[3 * LANES + at] = dx, dy
             frames[4 * LANES + at], frames[5 * LANES + at] = octaves[octave, 2], octaves[octave, 1]
-            frames[6 * LANES + at] = octave
+            frames[6 * LANES + at] = octaves[octave, 0] if octave else -1
     for row in range(2 * rows):
         cos, sin, wide = load(frames, 2 * LANES), load(frames, 3 * LANES), load(frames, 4 * LANES)
         right, bottom = wide * 1024 - 1025, load(frames, 5 * LANES) * 1024 - 1025
@@ -205,13 +206,16 @@ def _warp(
                 store(fractions, item, convert((u >> 4 & 63) + (v >> 4 & 63) * 256, np.int16))
                 x, y = x + x_step, y + y_step
         for lane in range(len(poses)):
-            octave = frames[6 * LANES + lane]
-            source, first, below = halved if octave else full, octaves[octave, 0], octaves[octave, 2]
-            upper_row, lower_row = source[first:], source[first + below :]
+            first, below = peek(frames, 6 * LANES + lane), peek(frames, 4 * LANES + lane)
+            source, first = halved if first >= 0 else full, max(first, 0)
+            for end in (lane, down - across + lane):
+                prefetch(source, first + peek(taps, end) + 4 * below)
+                prefetch(source, first + peek(taps, end) + 5 * below)
             for cell in range(columns):  # each address gives way to the four pixels there
                 for odd in range(2):
-                    tap = np.uint64(odd * down + cell * across + lane)
-                    taps[tap] = peek_pair(upper_row, taps[tap]) | peek_pair(lower_row, taps[tap]) << 16
+                    tap = odd * down + cell * across + lane
+                    at = first + peek(taps, tap)
+                    taps[np.uint64(tap)] = peek_pair(source, at) | peek_pair(source, at + below) << 16
         for item in range(0, 2 * down, LANES):
             share, fours = load(fractions, item), load(taps, item)
             upper = _between(convert(fours, np.int16), share & 63)

@@ -181,6 +181,17 @@ def peek_pair(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring an item into the cache. It may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature.args, args, _I8)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, index), emit
+
+
+@intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
