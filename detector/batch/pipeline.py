@@ -17,6 +17,7 @@ from detector.errors import DetectorError
 from detector.settings import Settings
 
 _CHUNKS_PER_WORKER = 4  # in flight
+WORTH_PROCESSES = 2000  # photos, from which processes repay their start
 
 
 def detect_all(
@@ -37,11 +38,6 @@ def detect_all(
         raise DetectorError(f"threads must be 1 or more, not {threads}")
     job = Job(models, Settings(**settings))
     return results(job, list_photos(sources), threads, processes, scheduler)
-
-
-def worth_processes(photos: int, threads: int) -> bool:
-    """Whether processes repay their start. Two threads seldom wait for each other; more do."""
-    return photos >= (50_000 if threads <= 2 else 2_000)
 
 
 def results(

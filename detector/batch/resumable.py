@@ -28,7 +28,7 @@ def run_batch(
     summary = Summary(report)
     with open_store(output, job) as store:
         if total := store.plan(progress(photos, "Listing")):
-            processes = pipeline.worth_processes(total, threads)
+            processes = total >= pipeline.WORTH_PROCESSES
             results = pipeline.results(job, store.queued(), threads, processes, scheduler)
             unsaved: list[Result] = []
             due = 0.0

@@ -56,7 +56,7 @@ def detect(
         check_output(output, [*models, annotations or "", *(photo.name for photo in photos)])
     ids = CocoIds(job.labels, annotations)
 
-    results = pipeline.results(job, photos, threads, pipeline.worth_processes(len(photos), threads))
+    results = pipeline.results(job, photos, threads, len(photos) >= pipeline.WORTH_PROCESSES)
     if draw:
         from detector.batch.pictures import drawn, picture_paths
 

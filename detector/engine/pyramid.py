@@ -1,6 +1,7 @@
 """An image at every scale, and the two ways to sample it: upright tiles, and tilted patches."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from detector.engine.simd import (
     look_up,
     peek,
     peek_pair,
+    peek_tuple,
     prefetch,
     smaller,
     store,
@@ -86,18 +88,19 @@ class Pyramid:
         self._halved.flags.writeable = False
         _halve(self._full, self._halved, halved, self._octaves)
 
-    def tile(self, step: float, top: int, left: int, lattice: Lattice) -> np.ndarray:
-        """Cells from (`top`, `left`) of the image shrunk `step` times."""
-        octave = min(max(math.floor(math.log2(step) + 1e-6), 0), len(self._octaves) - 1)
-        first, height, width = self._octaves[octave].tolist()
+    def tiles(self, places: Sequence[tuple[float, int, int, int]], lattice: Lattice) -> np.ndarray:
+        """Tiles one below another. A place is a step to shrink by, then a top, left and height in cells."""
         pixels, chunks = lattice.buffer("pixels", 4, np.int16), 2 * lattice.down + 2 * LANES
         _resize(
-            self._halved if octave else self._full, first, height, width,
-            round(min(step / 2**octave, 1.99) * 65536), 2 * top, 2 * left,
+            self._full, self._halved, self._octaves, np.array(places, float),
             scratch("row", 2 * chunks + 4 * LANES, np.uint8), scratch("taps", 2 * chunks, np.uint8),
-            pixels, *lattice,
+            pixels, lattice.down, lattice.plane, lattice.start,
         )  # fmt: skip
         return pixels
+
+    def tile(self, step: float, top: int, left: int, lattice: Lattice) -> np.ndarray:
+        """One tile that fills the lattice."""
+        return self.tiles([(step, top, left, lattice.size // lattice.down)], lattice)
 
     def patches(self, poses: np.ndarray, height: float, lattice: Lattice) -> np.ndarray:
         """A block of patches, each centred on a pose that it shows upright and `height` high."""
@@ -128,9 +131,27 @@ def _halve(full: np.ndarray, halved: np.ndarray, out: np.ndarray, octaves: np.nd
 
 @kernel
 def _resize(
-    source: np.ndarray, first: int, height: int, width: int, step: int, top: int, left: int,
-    row: np.ndarray, taps: np.ndarray, pixels: np.ndarray,
-    across: int, down: int, size: int, plane: int, start: int,
+    full: np.ndarray, halved: np.ndarray, octaves: np.ndarray, places: np.ndarray,
+    row: np.ndarray, taps: np.ndarray, pixels: np.ndarray, down: int, plane: int, start: int,
+) -> None:  # fmt: skip
+    """Each tile from the smallest octave that is large enough."""
+    for index in range(len(places)):
+        step, top, left, rows = peek_tuple(places, 4 * index, 4)
+        octave = 0
+        while step > 1.999999 and octave + 1 < len(octaves):
+            step, octave = step / 2, octave + 1
+        first, height, width = peek_tuple(octaves, 3 * octave, 3)
+        _resize_tile(
+            halved if octave else full, first, height, width, int(min(step, 1.99) * 65536 + 0.5),
+            2 * int(top), 2 * int(left), 2 * int(rows), row, taps, pixels, down, plane, start,
+        )  # fmt: skip
+        start += int(rows) * down
+
+
+@inline
+def _resize_tile(
+    source: np.ndarray, first: int, height: int, width: int, step: int, top: int, left: int, rows: int,
+    row: np.ndarray, taps: np.ndarray, pixels: np.ndarray, down: int, plane: int, start: int,
 ) -> None:  # fmt: skip
     """Bilinear, in 16.16 fixed point, for steps below 2: then one look-up fetches a vector of pixels."""
     chunks, origin = (2 * down + LANES - 1) // LANES, (step >> 1) - 32768
@@ -144,7 +165,7 @@ def _resize(
             at = min(max(x + (2 * lane % LANES + 2 * lane // LANES) * step, 0), last)
             taps[2 * chunk * LANES + lane] = (at >> 16) - base
             taps[(2 * chunk + 1) * LANES + lane] = at >> 10 & 63
-    for y in range(2 * size // down):
+    for y in range(rows):
         at = min(max(origin + (top + y) * step, 0), (height - 1) << 16)
         upper, blend = first + (at >> 16) * width + low, at >> 10 & 63
         lower = upper + width * (blend > 0)

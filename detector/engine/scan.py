@@ -1,4 +1,4 @@
-"""The first stage of a search: every position at every scale, a tile at a time."""
+"""The first stage of a search: every position at every scale, a few tiles at a time."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,17 @@ from detector.engine.jit import inline, kernel, scratch
 from detector.engine.lookups import BAND, COLUMN, GROUP, NEVER, ROW, add_sparsely, add_to_all
 from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, TILT, VIEW, X, Y, correct
 from detector.engine.pyramid import Lattice, Pyramid
-from detector.engine.simd import LANES, convert, peek, store
+from detector.engine.simd import LANES, convert, peek, peek_tuple, store
 from detector.engine.stage import Stage
 from detector.threads import Mapper
 
 _HIT = COLUMNS + CORRECTIONS  # numbers for each hit: its pose, then its corrections
 _INSET = 2  # cells between the image's edge and the nearest window centre
 _TILE_ROWS, _TILE_COLUMNS = 128, 256  # window centres in a tile, at most: its bands should stay in the cache
+
+
+_SMALL, _STACKED = 8000, 8  # tiles of fewer centres are scanned up to so many at a time, one below another,
+_SPARE = 900  # if each leaves fewer cells than this unused beside it: those cost as much as the calls saved
 
 
 class Job(NamedTuple):
@@ -35,6 +39,9 @@ class Tile(NamedTuple):
     left: int
     rows: int  # how many centres
     columns: int
+
+
+_ROWS, _COLUMNS = 3, 4  # in an array of tiles
 
 
 def levels(job: Job, height: int, width: int) -> range:
@@ -71,11 +78,14 @@ def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: boo
             rung = job.stage.bank, 2 ** (level / job.scales)
             sharers[rung] = (*sharers.get(rung, ()), index)
     scanners = {indices: _Scanner(pyramid, jobs, indices, peaks) for indices in set(sharers.values())}
-    work = [
-        (scanners[indices], tile)
-        for (_, step), indices in sharers.items()
-        for tile in tiles(step, pyramid.height, pyramid.width)
-    ]
+    work: list[tuple[_Scanner, list[Tile]]] = []
+    for (_, step), indices in sorted(sharers.items()):
+        scanner = scanners[indices]
+        for tile in tiles(step, pyramid.height, pyramid.width):
+            if work and work[-1][0] is scanner and scanner.fits_below(tile, work[-1][1]):
+                work[-1][1].append(tile)
+            else:
+                work.append((scanner, [tile]))
     hits = [[np.empty(0)] for _ in jobs]
     for found in mapper(lambda item: item[0].scan(item[1]), work):
         for index, numbers in found:
@@ -85,6 +95,8 @@ def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: boo
 
 def _poses(numbers: np.ndarray, stage: Stage) -> np.ndarray:
     hits = numbers.reshape(-1, _HIT)
+    if len(stage.views) > 1:  # so that the order does not depend on how tiles were stacked
+        hits = hits[hits[:, VIEW].argsort(kind="stable")]
     poses = hits[:, :COLUMNS].copy()
     if stage.corrections:
         correct(poses, hits[:, COLUMNS:].copy())
@@ -104,18 +116,25 @@ class _Scanner:
         self.above = max(stage.rows for _, stage in self.stages) // 2 + self.bank.reach
         self.beside = max(stage.columns for _, stage in self.stages) // 2 + self.bank.reach
 
-    def scan(self, tile: Tile) -> list[tuple[int, np.ndarray]]:
+    def fits_below(self, tile: Tile, stack: list[Tile]) -> bool:
+        first = stack[0]
+        spare = (first.columns - tile.columns) * (tile.rows + 2 * self.above)
+        return 0 <= spare < _SPARE and first.rows * first.columns < _SMALL and len(stack) < _STACKED
+
+    def scan(self, stack: list[Tile]) -> list[tuple[int, np.ndarray]]:
         """The number of each job that has hits here, and those, flat."""
-        (step, top, left, rows, columns), above, beside = tile, self.above, self.beside
-        _, down, _, plane, start = lattice = Lattice.of(rows + 2 * above - 1, columns + 2 * beside - 1)
-        bands = self.bank.transform(self.pyramid.tile(step, top - above, left - beside, lattice), lattice)
+        above, beside, gap = self.above, self.beside, 2 * self.above - 1
+        places = [(step, top - above, left - beside, rows + gap) for step, top, left, rows, _ in stack]
+        lattice = Lattice.of(sum(place[-1] for place in places), stack[0].columns + 2 * beside - 1)
+        bands = self.bank.transform(self.pyramid.tiles(places, lattice), lattice)
+        _, down, _, plane, start = lattice
         found = []
         for index, stage in self.stages:
             program, most = stage.program, len(stage.views) * plane
             hits = scratch("hits", most * _HIT, np.float64)
             count = _scan(
                 bands, start + (above - stage.rows // 2) * down + beside - stage.columns // 2, down, plane,
-                *tile, stage.height, self.peaks, *program, stage.units, stage.aspects,
+                np.array(stack), gap, stage.height, self.peaks, *program, stage.units, stage.aspects,
                 scratch("offsets", program.places.size, np.int32), scratch("starts", plane + most, np.int64),
                 scratch("sums", plane + most * GROUP, np.int32), hits,
             )  # fmt: skip
@@ -127,7 +146,7 @@ class _Scanner:
 @kernel
 def _scan(
     bands: np.ndarray, origin: int, down: int, plane: int,
-    step: float, top: int, left: int, rows: int, columns: int, height: int, peaks: bool,
+    stack: np.ndarray, gap: int, height: int, peaks: bool,
     places: np.ndarray, digits: np.ndarray, tables: np.ndarray, bounds: np.ndarray, ends: np.ndarray,
     units: np.ndarray, aspects: np.ndarray,
     offsets: np.ndarray, starts: np.ndarray, sums: np.ndarray, hits: np.ndarray,
@@ -135,12 +154,10 @@ def _scan(
     """Write each hit's pose and corrections to `hits`, and return how many numbers that is."""
     for index in range(places.shape[1]):  # each tile has its own strides
         offsets[index] = places[BAND, index] * plane + places[ROW, index] * down + places[COLUMN, index]
-    size, views = ((rows - 1) * down + columns + LANES - 1) // LANES * LANES, len(aspects)
-    every, grouped, found = sums[:size], sums[plane:], starts[plane:]
+    views, grouped, found = len(aspects), sums[plane:], starts[plane:]
     count: Any = np.int64(0)
     for view in range(views):
-        _start(every, rows, columns, down)
-        first, last = ends[view], ends[view + 1]
+        every, first, last = sums[: _start(sums, stack, gap, down)], ends[view], ends[view + 1]
         groups = add_to_all(
             bands, origin, offsets, digits, tables, bounds, first, last, every, starts, grouped
         )
@@ -148,8 +165,11 @@ def _scan(
             at = peek(starts, index // GROUP) - origin + index % GROUP
             if peek(every, at) == NEVER or (peaks and _beaten(every, at, down)):
                 continue
-            hit = hits[count * _HIT :]
-            hit[X], hit[Y] = (2 * (left + at % down) - 0.5) * step, (2 * (top + at // down) - 0.5) * step
+            hit, row, tile = hits[count * _HIT :], at // down, 0
+            while row >= stack[tile, _ROWS]:
+                row, tile = row - stack[tile, _ROWS] - gap, tile + 1
+            step, top, left = peek_tuple(stack, tile * stack.shape[1], 3)
+            hit[X], hit[Y] = (2 * (left + at % down) - 0.5) * step, (2 * (top + row) - 0.5) * step
             hit[HEIGHT], hit[ASPECT], hit[TILT] = height * step, aspects[view], 0
             hit[SCORE], hit[VIEW] = every[at] * units[view], view
             found[count], count = origin + at, count + 1
@@ -165,13 +185,20 @@ def _scan(
 
 
 @inline
-def _start(sums: np.ndarray, rows: int, columns: int, down: int) -> None:
-    """Windows run on from row to row, and those in the margins between start as rejected."""
-    for at in range(0, len(sums), LANES):
-        store(sums, at, convert(NEVER, np.int32))
-    for row in range(rows):
-        for column in range(columns):
-            sums[np.uint64(row * down + column)] = 0
+def _start(sums: np.ndarray, stack: np.ndarray, gap: int, down: int) -> int:
+    """Start each window at 0, and those in the margins as rejected. Return how many sums that takes."""
+    at = end = 0
+    for tile in range(len(stack)):
+        columns = int(stack[tile, _COLUMNS])
+        for _ in range(int(stack[tile, _ROWS])):
+            while end < at + columns:
+                store(sums, end, convert(NEVER, np.int32))
+                end += LANES
+            for column in range(columns):
+                sums[np.uint64(at + column)] = 0
+            at += down
+        at += gap * down
+    return end
 
 
 @inline
