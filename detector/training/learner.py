@@ -78,7 +78,8 @@ class Learner:
     def bounded(self, stage: Stage, random: np.random.Generator) -> Stage:
         """The scanned stage, with rejection bounds set on held-out objects and background."""
         plan, windows, views, copies = self.plan, self.windows, [], 6
-        count = min(round(200 / plan.survival), 4 * plan.backgrounds)
+        progress = len(stage.trained[0].lookups) / sum(plan.rounds)  # early bounds pass more, so need fewer
+        count = round(progress * min(200 / plan.survival, 4 * plan.backgrounds))
         background = self.held_out.background((), windows, count, random)
         limits = sum(plan.rounds) // RUN, plan.survival, plan.loss
         for view, group in zip(stage.trained, self.held_groups, strict=True):

@@ -76,7 +76,7 @@ def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
     scan = StagePlan(
         window("default", scanned_height(every.aspect), shapes, 0.17), shapes,
         rounds=(16, 48, scaled(96, 32)), objects=scaled(50_000, 6000), backgrounds=scaled(60_000, 12_000),
-        corrections=scaled(64, 48), survival=0.005, loss=0.06,
+        corrections=32, survival=0.005, loss=0.06,
     )  # fmt: skip
     sift = StagePlan(
         closer(20, 0.25), views,
@@ -85,8 +85,8 @@ def default_plan(views: Sequence[Group], mirror: bool) -> Plan:
     )  # fmt: skip
     context = StagePlan(
         replace(closer(24, 0.4), carry=0.4), views,
-        rounds=(share(1536, 192),), objects=share(100_000, 6000), backgrounds=scaled(100_000, 12_000),
-        corrections=share(192, 48), survival=0.25, loss=0.1, sheets=scaled(768, 16),
+        rounds=(share(1152, 192),), objects=share(100_000, 6000), backgrounds=scaled(100_000, 12_000),
+        corrections=share(128, 48), survival=0.25, loss=0.1, sheets=scaled(768, 16),
     )  # fmt: skip
     detail = context._replace(
         stage=replace(closer(32, 0.15), carry=0.5, zoom=1.07),

@@ -23,6 +23,7 @@ _DECOYS = 0.25  # the share of background sheets that are made as scenes of exam
 _SCENE = 96  # examples on one sheet
 _BATCH = 16  # sheets between two looks at how many samples there are
 _MOST_PASSES = 4  # over the backgrounds, in search of hard ones
+_MOST_VARIED = 32  # variations of one background sheet in a round of a later stage
 _SURROUNDED = 2.0  # times as often as others, examples are shown whose surroundings are real
 _APART = 0.3  # the IoU with every object below which a window is background
 
@@ -110,6 +111,7 @@ class Sampler:
     ) -> list[np.ndarray]:  # fmt: skip
         """Background that reaches `stage`, drawn by how far it fools it: windows, scores so far, worths."""
         order = random.permutation(len(self.backgrounds))
+        sheets = min(sheets, _MOST_VARIED * len(order))
 
         def from_sheet(random: np.random.Generator, turn: int) -> tuple[np.ndarray, ...]:
             sheet = self._background(order[turn % len(order)], random)
@@ -178,8 +180,8 @@ class Sampler:
                 for target, source in zip(whole, part, strict=True):
                     target[filled : filled + taken] = source[:taken]
                 filled += taken
-            if filled == count:
-                break
+                if filled == count:
+                    return whole
         return [array[:filled] for array in whole]
 
 

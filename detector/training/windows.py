@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from detector.engine.banks import BANKS
@@ -21,16 +22,14 @@ class Windows:
         margin = self.bank.reach * scanned  # a scanned window's bands see the image around it
         self.lattice = lattice = Lattice.of(stage.rows + 2 * margin, stage.columns + 2 * margin, LANES)
         self.origin = lattice.start + margin * (lattice.down + lattice.across)
-        self.pixels = 4 * lattice.size // LANES
+        self.pixels = 4 * lattice.plane // LANES  # with the spare cells between planes
 
     def cut(self, pyramid: Pyramid, poses: np.ndarray) -> np.ndarray:
         windows = np.empty((len(poses), self.pixels), np.int16)
         for first in range(0, len(poses), LANES):
             block = poses[first : first + LANES]
-            planes = self.lattice.planes(pyramid.patches(block, self.stage.height, self.lattice), 4)
-            windows[first : first + LANES].reshape(len(block), *planes.shape[:3])[:] = np.moveaxis(
-                planes, 3, 0
-            )[: len(block)]
+            pixels = self._by_cell(pyramid.patches(block, self.stage.height, self.lattice))
+            windows[first : first + LANES] = cv2.transpose(pixels)[: len(block)]
         return windows
 
     def places(self, columns: int | None = None) -> np.ndarray:
@@ -83,12 +82,14 @@ class Windows:
         sum_block(bands, self.origin, scorer.offsets(self.lattice), *scorer.program[1:], sums)
         return sums.reshape(-1, LANES)
 
+    def _by_cell(self, pixels: np.ndarray) -> np.ndarray:
+        return pixels[self.lattice.start :][: self.pixels * LANES].reshape(-1, LANES)
+
     def _bands(self, windows: np.ndarray) -> Iterator[np.ndarray]:
         pixels = self.lattice.buffer("pixels", 4, np.int16)
-        planes = self.lattice.planes(pixels, 4)
         for first in range(0, len(windows), LANES):
             block = windows.take(np.arange(first, first + LANES), axis=0, mode="wrap")
-            planes[:] = block.T.reshape(planes.shape)
+            cv2.transpose(block, self._by_cell(pixels))
             yield self.bank.transform(pixels, self.lattice)
 
 
