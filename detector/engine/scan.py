@@ -13,15 +13,11 @@ from detector.engine.poses import ASPECT, COLUMNS, CORRECTIONS, HEIGHT, SCORE, T
 from detector.engine.pyramid import Lattice, Pyramid
 from detector.engine.simd import LANES, convert, peek, peek_tuple, store
 from detector.engine.stage import Stage
+from detector.engine.tiling import Tile, fits_below, tiles
 from detector.threads import Mapper
 
 _HIT = COLUMNS + CORRECTIONS  # numbers for each hit: its pose, then its corrections
-_INSET = 2  # cells between the image's edge and the nearest window centre
-_TILE_ROWS, _TILE_COLUMNS = 128, 256  # window centres in a tile, at most: its bands should stay in the cache
-
-
-_SMALL, _STACKED = 8000, 8  # tiles of fewer centres are scanned up to so many at a time, one below another,
-_SPARE = 900  # if each leaves fewer cells than this unused beside it: those cost as much as the calls saved
+_ROWS, _COLUMNS = map(Tile._fields.index, ("rows", "columns"))
 
 
 class Job(NamedTuple):
@@ -33,17 +29,6 @@ class Job(NamedTuple):
     max_size: float
 
 
-class Tile(NamedTuple):
-    step: float  # image pixels in one of the tile's
-    top: int  # the first window centre, in cells
-    left: int
-    rows: int  # how many centres
-    columns: int
-
-
-_ROWS, _COLUMNS = 3, 4  # in an array of tiles
-
-
 def levels(job: Job, height: int, width: int) -> range:
     """The rungs to scan. Rung k shrinks the image by 2 ** (k / scales), whatever sizes are asked for."""
     largest = min(height, width / job.stage.aspects.min())
@@ -53,21 +38,6 @@ def levels(job: Job, height: int, width: int) -> range:
         job.scales * math.log2(size / job.stage.height) for size in (job.min_size, min(job.max_size, largest))
     )
     return range(math.ceil(low - 0.75), math.floor(high + 0.55) + 1)
-
-
-def tiles(step: float, height: int, width: int) -> list[Tile]:
-    rows = max(round(height / step / 2) + 1 - 2 * _INSET, 1)
-    columns = max(round(width / step / 2) + 1 - 2 * _INSET, 1)
-    if rows <= _TILE_ROWS and columns <= _TILE_COLUMNS:
-        return [Tile(step, _INSET, _INSET, rows, columns)]
-    tall, wide = (
-        math.ceil(n / math.ceil(n / most)) for n, most in ((rows, _TILE_ROWS), (columns, _TILE_COLUMNS))
-    )
-    return [
-        Tile(step, top + _INSET, left + _INSET, min(tall, rows - top), min(wide, columns - left))
-        for top in range(0, rows, tall)
-        for left in range(0, columns, wide)
-    ]
 
 
 def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: bool = True) -> list[np.ndarray]:
@@ -82,7 +52,7 @@ def scan(pyramid: Pyramid, jobs: Sequence[Job], mapper: Mapper = map, peaks: boo
     for (_, step), indices in sorted(sharers.items()):
         scanner = scanners[indices]
         for tile in tiles(step, pyramid.height, pyramid.width):
-            if work and work[-1][0] is scanner and scanner.fits_below(tile, work[-1][1]):
+            if work and work[-1][0] is scanner and fits_below(tile, work[-1][1], scanner.gap):
                 work[-1][1].append(tile)
             else:
                 work.append((scanner, [tile]))
@@ -107,23 +77,16 @@ class _Scanner:
     """Scans tiles for the jobs that share them."""
 
     def __init__(self, pyramid: Pyramid, jobs: Sequence[Job], indices: tuple[int, ...], peaks: bool) -> None:
-        self.pyramid, self.peaks, self.stages = (
-            pyramid,
-            peaks,
-            [(index, jobs[index].stage) for index in indices],
-        )
+        self.pyramid, self.peaks = pyramid, peaks
+        self.stages = [(index, jobs[index].stage) for index in indices]
         self.bank = BANKS[jobs[indices[0]].stage.bank]
         self.above = max(stage.rows for _, stage in self.stages) // 2 + self.bank.reach
         self.beside = max(stage.columns for _, stage in self.stages) // 2 + self.bank.reach
-
-    def fits_below(self, tile: Tile, stack: list[Tile]) -> bool:
-        first = stack[0]
-        spare = (first.columns - tile.columns) * (tile.rows + 2 * self.above)
-        return 0 <= spare < _SPARE and first.rows * first.columns < _SMALL and len(stack) < _STACKED
+        self.gap = 2 * self.above - 1  # rows between the centres of stacked tiles
 
     def scan(self, stack: list[Tile]) -> list[tuple[int, np.ndarray]]:
         """The number of each job that has hits here, and those, flat."""
-        above, beside, gap = self.above, self.beside, 2 * self.above - 1
+        above, beside, gap = self.above, self.beside, self.gap
         places = [(step, top - above, left - beside, rows + gap) for step, top, left, rows, _ in stack]
         lattice = Lattice.of(sum(place[-1] for place in places), stack[0].columns + 2 * beside - 1)
         bands = self.bank.transform(self.pyramid.tiles(places, lattice), lattice)
@@ -154,13 +117,12 @@ def _scan(
     """Write each hit's pose and corrections to `hits`, and return how many numbers that is."""
     for index in range(places.shape[1]):  # each tile has its own strides
         offsets[index] = places[BAND, index] * plane + places[ROW, index] * down + places[COLUMN, index]
+    program = offsets, digits, tables, bounds
     views, grouped, found = len(aspects), sums[plane:], starts[plane:]
     count: Any = np.int64(0)
     for view in range(views):
         every, first, last = sums[: _start(sums, stack, gap, down)], ends[view], ends[view + 1]
-        groups = add_to_all(
-            bands, origin, offsets, digits, tables, bounds, first, last, every, starts, grouped
-        )
+        groups = add_to_all(bands, origin, *program, first, last, every, starts, grouped)
         for index in range(groups * GROUP):
             at = peek(starts, index // GROUP) - origin + index % GROUP
             if peek(every, at) == NEVER or (peaks and _beaten(every, at, down)):
@@ -176,9 +138,7 @@ def _scan(
     for part in range(views, len(units)):  # the corrections, with each hit at the head of a group
         for at in range(0, count * GROUP, LANES):
             store(grouped, at, convert(0, np.int32))
-        add_sparsely(
-            bands, found, count, offsets, digits, tables, bounds, ends[part], ends[part + 1], grouped
-        )
+        add_sparsely(bands, found, count, *program, ends[part], ends[part + 1], grouped)
         for index in range(count):
             hits[index * _HIT + COLUMNS + part - views] = grouped[index * GROUP] * units[part]
     return count * _HIT

@@ -12,9 +12,10 @@ from detector.engine.judge import judge
 from detector.engine.lookups import NEVER
 from detector.engine.poses import CORRECTIONS, HEIGHT, SCORE, VIEW, X, Y, correct, corrections_to
 from detector.engine.pyramid import Lattice, Pyramid
-from detector.engine.scan import Job, levels, scan, tiles
+from detector.engine.scan import Job, levels, scan
 from detector.engine.simd import LANES
 from detector.engine.stage import Stage, View
+from detector.engine.tiling import tiles
 
 BANK = BANKS["default"]
 
