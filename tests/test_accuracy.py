@@ -27,14 +27,14 @@ def evaluated(data):
 
 @pytest.mark.parametrize(
     ("name", "false_alarms", "floor"),
-    [("fddb-dev", 85, 0.83), ("cmu-mit", 65, 0.88), ("faces-profile-dev", 91, 0.62), ("cars-dev", 88, 0.82)],
+    [("fddb-dev", 85, 0.87), ("cmu-mit", 65, 0.91), ("faces-profile-dev", 91, 0.72), ("cars-dev", 88, 0.86)],
 )
 def test_recall(evaluated, name, false_alarms, floor):
     assert evaluated(name).recall_at(false_alarms) >= floor
 
 
 def test_side_views_at_equal_error(evaluated):
-    assert evaluated("uiuc-cars/single").recall_at_equal_error >= 0.96
+    assert evaluated("uiuc-cars/single").recall_at_equal_error >= 0.98
 
 
 def test_cars_face_the_right_way(evaluated):

@@ -27,7 +27,7 @@ def plot(bench: Bench) -> None:
         found, colour = recall(bench, who, _SET, min_size=size), "tab:red" if who == OURS else "tab:blue"
         row(who, size, f"{found:.1%}", f"{time:.2f}")
         axes.plot(time, found, "o", color=colour, fillstyle="full" if size == 24 else "none")
-        place = (0, 7 if size == 24 else -15)
+        place = (0, -15 if who == OURS else 7)
         axes.annotate(who, (time, found), place, textcoords="offset points", ha="center", color=colour)
     axes.set(xscale="log", xlabel="milliseconds an image, on one thread", ylabel=measure)
     axes.set_title(f"Faces in {_SET}, from 24 pixels high (filled) and from 48 (hollow)")
