@@ -14,9 +14,8 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # What Numba compiles for. Its cache keeps each set of features apart.
-_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-    ","
-)
+_TARGET = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = _TARGET.split(",")
 LANES = 64 if "+avx512bw" in _FEATURES else 32
 HALF = LANES // 2
 _I8, _I32, _I64, _MASK = map(ir.IntType, (8, 32, 64, LANES))
