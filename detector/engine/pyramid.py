@@ -214,7 +214,7 @@ def _warp(
             frames[at], frames[LANES + at] = left + 2 * cell * dx, top + 2 * cell * dy
             frames[2 * LANES + at], frames[3 * LANES + at] = dx, dy
             frames[4 * LANES + at], frames[5 * LANES + at] = octaves[octave, 2], octaves[octave, 1]
-            frames[6 * LANES + at] = octaves[octave, 0] if octave else -1
+            frames[6 * LANES + at] = octaves[octave, 0] if octave else -1  # its start in `halved`
     for row in range(2 * rows):
         cos, sin, wide = load(frames, 2 * LANES), load(frames, 3 * LANES), load(frames, 4 * LANES)
         right, bottom = wide * 1024 - 1025, load(frames, 5 * LANES) * 1024 - 1025
@@ -229,7 +229,7 @@ def _warp(
         for lane in range(len(poses)):
             first, below = peek(frames, 6 * LANES + lane), peek(frames, 4 * LANES + lane)
             source, first = halved if first >= 0 else full, max(first, 0)
-            for end in (lane, down - across + lane):
+            for end in (lane, down - across + lane):  # the rows to come, which a large image has to fetch
                 prefetch(source, first + peek(taps, end) + 4 * below)
                 prefetch(source, first + peek(taps, end) + 5 * below)
             for cell in range(columns):  # each address gives way to the four pixels there

@@ -21,7 +21,7 @@ from detector.training.windows import Windows
 
 _DECOYS = 0.25  # the share of background sheets that are made as scenes of examples are
 _SCENE = 96  # examples on one sheet
-_BATCH = 16  # sheets between two looks at how many samples there are
+_BATCH = 16  # sheets handed to the threads at a time
 _MOST_PASSES = 4  # over the backgrounds, in search of hard ones
 _MOST_VARIED = 32  # variations of one background sheet in a round of a later stage
 _SURROUNDED = 2.0  # times as often as others, examples are shown whose surroundings are real
