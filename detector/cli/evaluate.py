@@ -73,10 +73,14 @@ def evaluate(
     )
     for line in describe_skips(evaluation.skipped):
         warn(line)
-    for line in evaluation.text(false_counts).split("\n"):
-        click.echo(printable(line))
-    if output:
-        with replacing(output) as draft:
-            draft.write_text(json.dumps(evaluation.to_dict(false_counts), indent=2) + "\n", encoding="utf-8")
-    if report:
-        write_report(evaluation, report, false_counts)
+    try:
+        for line in evaluation.text(false_counts).split("\n"):
+            click.echo(printable(line))
+    finally:  # also when a reader such as `head` has closed the pipe
+        if output:
+            with replacing(output) as draft:
+                draft.write_text(
+                    json.dumps(evaluation.to_dict(false_counts), indent=2) + "\n", encoding="utf-8"
+                )
+        if report:
+            write_report(evaluation, report, false_counts)

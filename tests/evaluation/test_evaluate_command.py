@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -82,3 +84,11 @@ def test_tight_crops_are_found(portrait):
 def test_refusals(folder, arguments, message):
     result = run("set", *arguments)
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_the_files_are_written_when_the_reader_of_the_text_has_gone(folder):
+    arguments = "evaluate", "set", "--output", "figures.json", "--report", "report.html"
+    with subprocess.Popen([sys.executable, "-m", "detector", *arguments], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert json.loads((folder / "figures.json").read_text())["hits"] == 1
+    assert "miss.png" in (folder / "report.html").read_text("utf-8")
