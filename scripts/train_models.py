@@ -1,4 +1,4 @@
-"""Rebuild the shipped face model; or train a car model, or a face model by the paper's recipe.
+"""Rebuild the shipped models, or train a face model by the paper's recipe.
 
     python scripts/train_models.py DATA_FOLDER [face car face-paper] [--output DIR]
 
@@ -6,6 +6,7 @@ DATA_FOLDER holds the sets that models/README.md names.
 """
 
 import argparse
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,15 +23,19 @@ SHIPPED, UNSHIPPED = ROOT / "models", ROOT / "build/models"
 FACE_POINTS = "left_eye", "right_eye", "nose", "left_mouth", "right_mouth"  # left as the image shows it
 FACE_TILT = 35  # degrees
 MIN_SIZE = 24  # pixels, in a photo of any size
-MASK_REPEATS = 3  # masked faces are few
 UIUC_CAR = Box((5, 7, 95, 36), label="car")  # where the car lies in the mean of the 100x40 training crops
 
 
 def face(data: Path, output: Path) -> None:
-    masks = detector.read_dataset(data / "faces-train-masks")
-    sets = "faces-train", "faces-train-scenes", "faces-train-portraits", "faces-profile-crops"
+    sets = (
+        "faces-train",
+        "faces-train-scenes",
+        "faces-train-portraits",
+        "faces-train-masks",
+        "faces-profile-crops",
+    )
     model = detector.train(
-        [*(data / name for name in sets), *[masks] * MASK_REPEATS],
+        [data / name for name in sets],
         negatives=[data / "backgrounds", data / "uiuc-cars/train"],  # wheels look like faces
         recipe=FACE,
         tilt=FACE_TILT,
@@ -62,12 +67,18 @@ def face_paper(data: Path, output: Path) -> None:
 
 
 def for_any_photo(model: detector.Model) -> detector.Model:
-    """The training photos were scaled to suit their objects, so their sizes say nothing of users'."""
-    return replace(model, sizes=Sizes(MIN_SIZE, MIN_SIZE, model.sizes.overflow))
+    """The training photos were cut and scaled to suit their objects, so they say nothing of users' photos:
+    not of the sizes in them, nor that each holds more than one object.
+    """
+    sizes, intercept = (
+        Sizes(MIN_SIZE, MIN_SIZE, model.sizes.overflow),
+        model.intercept - math.log(model.prior),
+    )
+    return replace(model, sizes=sizes, prior=1.0, intercept=intercept)
 
 
 MODELS: dict[str, Callable[[Path, Path], None]] = {"face": face, "car": car, "face-paper": face_paper}
-SHIPPED_NAMES = ("face",)  # the shipped car model is an earlier trainer's, as models/README.md explains
+SHIPPED_NAMES = "face", "car"
 
 
 def main() -> None:

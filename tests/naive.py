@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pywt
+from naive_bands import tile_bands
 from scipy import ndimage
 
 from detector.features.banks import Mirrored
@@ -87,7 +88,7 @@ def _edges(plane):
     return np.array([sums[0] >> 3, sums[1] >> 3, (sums[2] >> 2) * 3 >> 2, (sums[3] >> 2) * 3 >> 2])
 
 
-def grey_bands(pixels):
+def format_1_bands(pixels):
     """(bands, rows, columns) in 64 bits, with PyWavelets' filters. Right only away from the border."""
     pixels = pixels.astype(int)
     first = _smooth(pixels)[::2, ::2]
@@ -111,40 +112,10 @@ def grey_bands(pixels):
     return np.clip(bands, 0, 15)
 
 
-def _signed_root(values):
-    middles = np.clip(values, -64, 63) + 0.5
-    return np.floor(8 + np.sign(middles) * np.sqrt(abs(middles)))
-
-
-def _root(values):
-    return np.minimum(np.sqrt(2 * values), 15)
-
-
-def against_middle(grey, chroma):
-    """A patch's colour and grey, each cell's against the mean of the middle 4x4."""
-    differences = []
-    for plane in (grey[::2, ::2].astype(int), *chroma):
-        top, left = np.array(plane.shape) // 2 - 2
-        differences.append(_smooth(plane) - plane[top : top + 4, left : left + 4].sum() // 16)
-    lighter, redder, bluer = differences
-    return np.array([_root(2 * (abs(redder) + abs(bluer))), _signed_root(lighter >> 4)]).astype(int)
-
-
-def colour_bands(chroma):
-    """From Cr and Cb less 128, one of each for a cell. Right only away from the border."""
-    low = np.array([2 * _smooth(plane) for plane in chroma])
-    contrast = low - [_smooth(plane, 2) for plane in low]
-    ways = (SLOPE, (0, 1, 0)), ((0, 1, 0), SLOPE)
-    slopes = sum(abs(_filtered(plane, *way)) for plane in chroma for way in ways)
-    signed = _signed_root(np.array([*chroma, *low, low.sum(axis=0), *2 * contrast]))
-    return np.array([*signed, _root(abs(low).sum(axis=0) // 2), _root(2 * slopes)]).astype(int)
-
-
-def all_bands(pixels, lattice, lane=0):
-    """The colour bank's bands of sampled pixels. The grey bank's come first."""
-    return np.r_[
-        grey_bands(from_cells(pixels, lattice, lane)), colour_bands(chroma_of(pixels, lattice, lane))
-    ]
+def all_bands(pixels, lattice, bank, lane=0):
+    """A scanned bank's bands of sampled pixels."""
+    grey = from_cells(pixels, lattice, lane)
+    return tile_bands(grey, chroma_of(pixels, lattice, lane)) if bank.colour else format_1_bands(grey)
 
 
 def mirrored_bands(bands, bank):

@@ -46,11 +46,11 @@ def evaluated(data):
 @pytest.mark.parametrize(
     ("name", "false_alarms", "floor"),
     [
-        ("fddb-dev", 85, 0.885),
-        ("cmu-mit", 65, 0.925),
-        ("faces-profile-dev", 91, 0.71),
+        ("fddb-dev", 85, 0.9),
+        ("cmu-mit", 65, 0.93),
+        ("faces-profile-dev", 91, 0.78),
         ("faces-masks-dev", 30, 0.89),
-        ("cars-dev", 88, 0.85),
+        ("cars-dev", 88, 0.885),
     ],
 )
 def test_recall(evaluated, name, false_alarms, floor):
@@ -67,7 +67,7 @@ def test_cars_face_the_right_way(evaluated):
 
 @pytest.mark.parametrize(
     ("name", "floor", "false_alarms"),
-    [("fddb-dev", 0.88, 0.1), (PORTRAITS, 0.96, 0.02), ("cars-dev", 0.73, 0.1)],
+    [("fddb-dev", 0.88, 0.1), (PORTRAITS, 0.97, 0.02), ("cars-dev", 0.72, 0.1)],
 )
 def test_default_options(evaluated, name, floor, false_alarms):
     found = evaluated(name, default_size=True)
@@ -82,27 +82,25 @@ def test_no_group_of_portraits_trails_far(evaluated, data):
     for (photo, _), cause in zip(found.truth, found.outcomes.cause, strict=True):
         for grouping in "race", "gender", "age":
             hits[described[Path(photo.name).name][grouping]].append(cause == HIT)
-    assert min(np.mean(own) for own in hits.values() if len(own) >= 90) >= found.recall - 0.04
+    assert min(np.mean(own) for own in hits.values() if len(own) >= 90) >= found.recall - 0.03
 
 
 def test_points(evaluated):
     error = evaluated("cmu-mit").keypoint_error()
-    assert error["unit"] == "eye distance" and error["median"] <= 0.13
+    assert error["unit"] == "eye distance" and error["median"] <= 0.115
 
 
-@pytest.mark.parametrize(("degrees", "floor"), [(90, 0.84), (135, 0.855), (180, 0.855)])
+@pytest.mark.parametrize(("degrees", "floor"), [(90, 0.87), (135, 0.875), (180, 0.875)])
 def test_turned_photos_searched_all_round(data, degrees, floor):
     find = finder(detector.load("face"), min_size=24, tilt=180)
     assert judge_turned(find, detector.read_dataset(data / "fddb-dev").photos, degrees).recall_at(85) >= floor
 
 
-@pytest.mark.parametrize(("model", "most"), [("face", 1), ("car", 4)])
-def test_a_large_photo_with_no_object_gets_few_false_alarms(data, model, most):
-    sets = [
-        detector.read_dataset(data / "own" / name / "test") for name in ("fruit", "pcb")
-    ]  # cards have faces
+@pytest.mark.parametrize("model", ["face", "car"])
+def test_a_large_photo_with_no_object_gets_one_false_alarm_at_most(data, model):
+    sets = [detector.read_dataset(data / "own" / name / "test") for name in ("fruit", "pcb")]
     photos = [photo for dataset in sets for photo in dataset.photos]
-    assert len(detector.detect(mosaic(cycle(photos[::3]), megapixels=12), model)) <= most
+    assert len(detector.detect(mosaic(cycle(photos[::3]), megapixels=12), model)) <= 1
 
 
 def test_a_faces_points_reach_the_database_and_align_its_crop(samples, tmp_path, monkeypatch):

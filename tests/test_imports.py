@@ -10,7 +10,7 @@ import pytest
 import detector
 
 LAYERS = (
-    "errors", "files", "boxes", "threads", "progress", "images", "features", "model", "engine", "results",
+    "errors", "files", "boxes", "threads", "progress", "features", "images", "model", "engine", "results",
     "drawing", "search", "cascade", "sources", "datasets", "batch", "evaluation", "training", "explanation",
     "cli", "__main__",
 )  # fmt: skip

@@ -49,7 +49,7 @@ class Searcher:
 
     def photo(self, photo: MediaFile, threads: int = 1) -> Result:
         try:
-            picture = read_for(self.models, photo.readable(), self.settings, name=photo.name)
+            picture = read_for(self.models, photo.readable(), self.settings, name=photo.name, threads=threads)
             found = search(self.models, picture, self.settings, threads)
         except Exception as error:  # one photo never stops the rest
             return _failure(photo.name, error)

@@ -34,7 +34,7 @@ def info(model: str) -> None:
     }
     lines = [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
     lines.append("")
-    for number, stage in enumerate(loaded.all_stages(), 1):
+    for number, stage in enumerate(filter(None, (*loaded.passes, loaded.closing)), 1):
         lines.append(f"stage {number}: {_described(stage)}")
     lines += ["", "training"]
     for name, note in loaded.training.items():
@@ -50,5 +50,5 @@ def _described(stage: Stage) -> str:
     for head in stage.detectors[0].heads:
         counts[head] = sum(len(lookups) for detector in stage.detectors for lookups in detector.heads[head])
     lookups = ", ".join(f"{count:,} for the {name}" for name, count in counts.items() if count)
-    window = f"{2 * stage.columns}x{2 * stage.rows}"
-    return f"{stage.height} px high in a {window} window, {stage.bank} bands; look-ups: {lookups}"
+    window = f"a {2 * stage.columns}x{2 * stage.rows} window{' in a mirror' if stage.mirrored else ''}"
+    return f"{stage.height} px high in {window}, {stage.bank} bands; look-ups: {lookups}"

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.features.jit import kernel
-from detector.features.poses import ASPECT, HEIGHT, SCORE, X, Y
+from detector.engine.sorting import FALLING, RISING, sort_rows
+from detector.features.jit import bundled, kernel, rounded_up, scratch
+from detector.features.poses import ASPECT, COLUMNS, HEIGHT, SCORE, X, Y, copy_pose
 from detector.model.stage import Grouping
 
 _VOTES = 0.5  # the IoU from which a candidate helps to place its leader's box
@@ -17,43 +18,56 @@ _GROUPED = -1
 
 
 class Groups(NamedTuple):
+    """What `group` fills, with room for a row for each candidate."""
+
     merged: np.ndarray  # (groups, columns): each leader's pose, with the votes of those that agree
-    leaders: np.ndarray  # (groups,) the index of each one's best candidate
     best_scores: np.ndarray  # (candidates,) the score of each candidate's leader
+    leaders: np.ndarray  # (groups,) the index of each one's best candidate
+    by_x: np.ndarray  # the candidates from left to right, so that each leader need look only at those near it
+    places: np.ndarray  # each candidate's place in `by_x`, or _GROUPED
 
 
-def group(poses: np.ndarray, rule: Grouping, labels: np.ndarray | None = None) -> Groups:
-    """From the best candidate down, each that is still free leads a group of those on the same object.
+def room_for_groups(count: int) -> Groups:
+    return _groups(rounded_up(count))
 
-    Candidates that agree with their leader are poses of one object, so their likelihoods add, and weigh
-    its box. With `labels`, only candidates of the same label meet. Tilts are not looked at.
-    """
-    best_first, by_x = (-poses[:, SCORE]).argsort(kind="stable"), poses[:, X].argsort(kind="stable")
-    labels = np.zeros(len(poses), np.int64) if labels is None else labels
-    merged, best_scores = np.empty(poses.shape), np.empty(len(poses))
-    overlap, inside, places = float(rule.overlap), float(rule.inside), np.empty_like(by_x)
-    count = _group(poses, labels, overlap, inside, best_first, by_x, places, merged, best_scores)
-    return Groups(merged[:count], best_first[:count], best_scores)
+
+@bundled
+def _groups(room: int) -> Groups:
+    return Groups(
+        scratch("merged", room * COLUMNS, np.float64)[: room * COLUMNS].reshape(room, COLUMNS),
+        scratch("best scores", room, np.float64),
+        *(scratch(name, room, np.int64) for name in ("leaders", "by x", "places")),
+    )
 
 
 def prune(poses: np.ndarray, rule: Grouping, behind: float) -> np.ndarray:
     """Without the candidates that are far behind another on the same object."""
-    return poses[poses[:, SCORE] >= group(poses, rule).best_scores - behind]
+    kept = np.empty(poses.shape)
+    return kept[: _prune(poses, rule.as_numbers(), float(behind), room_for_groups(len(poses)), kept)]
 
 
 @kernel
-def _group(
-    poses: np.ndarray, labels: np.ndarray, least_overlap: float, least_inside: float,
-    best_first: np.ndarray, by_x: np.ndarray, places: np.ndarray, merged: np.ndarray, best_scores: np.ndarray,
-) -> int:  # fmt: skip
-    """Fill `merged` and `best_scores`, move the leaders to the front of `best_first`, and return their count.
+def _prune(poses: np.ndarray, rule: Grouping, behind: float, groups: Groups, kept: np.ndarray) -> int:
+    group(poses, groups.places[:0], rule, groups)
+    count = 0
+    for index in range(len(poses)):
+        copy_pose(poses[index], kept[count])
+        count += poses[index, SCORE] >= groups.best_scores[index] - behind
+    return count
 
-    poses, merged: (candidates, columns). All other arrays: (candidates,).
-    least_overlap, least_inside: as in `Grouping`.
-    best_first: the candidates' indices, by falling score.
-    by_x: the candidates from left to right, so that each leader need look only at those near it.
-    places: working space, for each candidate's place in `by_x`, or _GROUPED.
+
+@kernel
+def group(poses: np.ndarray, labels: np.ndarray, rule: Grouping, groups: Groups) -> int:
+    """From the best candidate down, each that is still free leads a group of those on the same object.
+
+    Candidates that agree with their leader are poses of one object, so their likelihoods add, and weigh its
+    box. Unless `labels` is empty, only candidates of the same label meet. Tilts are not looked at.
+    This fills `groups`, and returns how many there are.
     """
+    merged, best_scores, places = groups.merged, groups.best_scores, groups.places
+    best_first, by_x = groups.leaders[: len(poses)], groups.by_x[: len(poses)]
+    sort_rows(poses, np.int64(SCORE), FALLING, best_first, places)
+    sort_rows(poses, np.int64(X), RISING, by_x, places)
     for place in range(len(by_x)):
         places[by_x[place]] = place
     count = 0
@@ -61,8 +75,7 @@ def _group(
         if places[index] == _GROUPED:
             continue
         leader, mean = poses[index], merged[count]
-        for column in range(len(leader)):
-            mean[column] = leader[column]
+        copy_pose(leader, mean)
         height, width, likelihood = leader[HEIGHT], leader[HEIGHT] * leader[ASPECT], 1.0
         for direction in (-1, 1):
             for place in range(places[index] + direction, len(by_x) if direction > 0 else -1, direction):
@@ -72,12 +85,12 @@ def _group(
                     break
                 above = abs(poses[other, Y] - leader[Y])
                 rows = min((height + other_height) / 2 - above, height, other_height)  # that they share
-                if rows <= 0 or places[other] == _GROUPED or labels[other] != labels[index]:
+                if rows <= 0 or places[other] == _GROUPED or (len(labels) and labels[other] != labels[index]):
                     continue
                 other_width = other_height * poses[other, ASPECT]
                 shared = rows * min((width + other_width) / 2 - apart, width, other_width)
                 overlap = shared / (width * height + other_width * other_height - shared)
-                if overlap > least_overlap or shared > least_inside * other_width * other_height:
+                if overlap > rule.overlap or shared > rule.inside * other_width * other_height:
                     places[other], best_scores[other] = _GROUPED, leader[SCORE]
                 if overlap >= _VOTES:
                     weight = math.exp((poses[other, SCORE] - leader[SCORE]) / _TEMPER)

@@ -1,80 +1,102 @@
 """The later stages of a search: a closer look at each candidate, upright and at its corrected pose."""
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detector.engine.heads import correct
-from detector.engine.program import OUTPUTS, UNITS, HeadColumns, Program, compiled
-from detector.engine.sums import PATTERN_BYTES, sum_list
-from detector.features.banks import BANKS
-from detector.features.jit import inline, kernel, scratch
-from detector.features.lattice import Lattice
-from detector.features.patches import sample_patches, stretch_of
-from detector.features.poses import COLUMNS, SCORE, VIEW
+from detector.engine.program import OUTPUTS, UNITS, HeadColumns, Program, Rule, compiled
+from detector.engine.sums import EVERY, LAST_BIT, sum_list
+from detector.features.banks import BANKS, fill
+from detector.features.jit import bundled, inline, kernel, scratch
+from detector.features.lattice import Lattice, lattice_of
+from detector.features.patches import PatchSpace, fill_patches, patch_space, stretch_of
+from detector.features.poses import COLUMNS, SCORE, VIEW, copy_pose
 from detector.features.pyramid import Pyramid
-from detector.features.simd import HALF, LANES
+from detector.features.simd import LANES
 from detector.model.stage import Stage
 
 
 class Verdict(NamedTuple):
     poses: np.ndarray  # those that reach the floor, with their new scores, moved by the heads
-    outputs: np.ndarray  # (poses, outputs) of all heads
+    outputs: np.ndarray  # (poses, outputs) of all heads; of box experts, only the winner's are worked out
 
 
-class _Rule(NamedTuple):
-    """A stage's numbers, as a kernel takes them."""
+class _Space(NamedTuple):
+    patches: PatchSpace
+    bank: Any
+    tallies: np.ndarray  # these two are for `sum_list`
+    sums: np.ndarray
+    lanes: np.ndarray  # of each pose that passes
+    winners: np.ndarray  # each lane's best score output
 
-    height: float
-    width: float
-    carry: float
-    floor: float
+
+@bundled
+def _space(bank: str, rows: int, columns: int, outputs: int) -> _Space:
+    widest = Lattice.of(rows, columns, LANES)
+    return _Space(
+        patches=patch_space(widest),
+        bank=BANKS[bank].space(widest),
+        tallies=scratch("tallies", outputs * LANES, np.uint16),
+        sums=scratch("sums", outputs * LANES, np.int32),
+        lanes=scratch("lanes", LANES, np.int64),
+        winners=scratch("winners", LANES, np.int64),
+    )
 
 
 def judge(pyramid: Pyramid, stage: Stage, poses: np.ndarray) -> Verdict:
-    """Take the poses through a stage, a block at a time. They keep their order."""
-    ready, bank = compiled(stage), BANKS[stage.bank]
-    floor = -math.inf if stage.floor is None else float(stage.floor)
-    rule = _Rule(float(stage.height), float(stage.width), float(stage.carry), floor)
-    patterns = scratch("patterns", PATTERN_BYTES, np.uint8)
-    sums = scratch("sums", ready.most_outputs * LANES, np.int32)
-    lanes, winners = scratch("lanes", LANES, np.int64), scratch("winners", LANES, np.int64)
-    passed, outputs, count = np.empty(poses.shape), np.empty((len(poses), ready.columns.outputs)), 0
-    for first in range(0, len(poses), LANES):
-        block = poses[first : first + LANES]
-        lattice = Lattice.of(stage.rows, stage.columns, LANES if len(block) > HALF else HALF)
-        pixels = sample_patches(pyramid, block, stage.height, stage.width, lattice, bank.colour)
-        bands = bank.transform(pixels, lattice, block)
-        count = _judge(
-            bands, lattice.start, ready.offsets(lattice), ready.program, ready.head_lists, ready.columns,
-            rule, block, passed, outputs, count, patterns, sums, lanes, winners,
-        )  # fmt: skip
+    """Take the poses through a stage. They keep their order."""
+    ready = compiled(stage)
+    passed, outputs = np.empty(poses.shape), np.empty((len(poses), ready.columns.outputs))
+    count = _judge(
+        pyramid, poses, ready.rule, ready.block_offsets, ready.program, ready.head_lists, ready.columns,
+        _space(stage.bank, stage.rows, stage.columns, ready.most_outputs), passed, outputs,
+    )  # fmt: skip
     return Verdict(passed[:count], outputs[:count])
 
 
 @kernel
 def _judge(
-    bands: np.ndarray, origin: int, offsets: np.ndarray, program: Program, head_lists: np.ndarray,
-    columns: HeadColumns, rule: _Rule, block: np.ndarray, passed: np.ndarray, outputs: np.ndarray, count: int,
-    patterns: np.ndarray, sums: np.ndarray, lanes: np.ndarray, winners: np.ndarray,
+    pyramid: Pyramid, poses: np.ndarray, rule: Rule, block_offsets: np.ndarray, program: Program,
+    head_lists: np.ndarray, columns: HeadColumns, space: _Space, passed: np.ndarray, outputs: np.ndarray,
 ) -> int:  # fmt: skip
-    """Judge one block. Add what passes to `passed` and `outputs` after `count` rows; return the new count.
+    """Fill `passed` (poses, pose columns) and `outputs` (poses, all heads' outputs), and return their count.
 
-    bands, origin, offsets: the block's bands, where its windows start, and each coefficient's offset.
-    head_lists: (detectors + 1,) where each detector's heads start among the program's lists.
-    block: (lanes in use, pose columns). passed: (room, pose columns). outputs: (room, all heads' outputs).
-    patterns, sums: working space for `sum_list`.
-    lanes, winners: (LANES,) working space, for each passing pose's lane, and each lane's best score output.
+    Each block is as narrow as its poses allow. The arguments in between are those of `Compiled`.
     """
+    count = 0
+    for first in range(0, len(poses), LANES):
+        block, doublings = poses[first : first + LANES], 0
+        while rule.narrowest << doublings < len(block):
+            doublings += 1
+        lattice = lattice_of(rule.rows, rule.columns, rule.narrowest << doublings)
+        fill_patches(pyramid, block, rule.height, rule.width, lattice, rule.colour, space.patches)
+        fill(space.patches.pixels, lattice, block, space.bank)
+        count += _judge_block(
+            block, lattice.start, block_offsets[doublings], rule, program, head_lists, columns, space,
+            passed[count:], outputs[count:],
+        )  # fmt: skip
+    return count
+
+
+@inline
+def _judge_block(
+    block: np.ndarray, origin: int, offsets: np.ndarray, rule: Rule, program: Program, head_lists: np.ndarray,
+    columns: HeadColumns, space: _Space, new: np.ndarray, new_outputs: np.ndarray,
+) -> int:  # fmt: skip
+    """Write the poses that pass to `new`, and their heads' outputs to `new_outputs`. Return how many.
+
+    origin, offsets: where the block's windows start in its bands, and each coefficient's offset from there.
+    """
+    _, bank, tallies, sums, lanes, winners = space
+    bands = bank.bands
     detectors = len(head_lists) - 1
-    new, new_outputs = passed[count:], outputs[count:]
     # Each pose gets the scores of its best detector.
     for lane in range(len(block)):
-        _copy(block[lane], new[lane])
+        copy_pose(block[lane], new[lane])
         new[lane, SCORE] = -np.inf
     for detector in range(detectors):
-        sum_list(bands, (origin,), offsets, program, detector, patterns, sums)
+        sum_list(bands, (origin,), offsets, program, detector, np.int64(EVERY), tallies, sums)
         for lane in range(len(block)):
             if _score_if_better(block[lane], new[lane], detector, program, rule.carry, sums, lane):
                 winners[lane] = _best_output(0, program.lists[detector, OUTPUTS], sums, lane)
@@ -83,7 +105,7 @@ def _judge(
     kept = 0
     for lane in range(len(block)):
         if new[lane, SCORE] >= rule.floor:
-            _copy(new[lane], new[kept])
+            copy_pose(new[lane], new[kept])
             lanes[kept], kept = lane, kept + 1
 
     # Each gets the outputs of its own detector's heads, and is moved by them.
@@ -94,7 +116,8 @@ def _judge(
         if not wins:
             continue
         for index in range(head_lists[detector], head_lists[detector + 1]):
-            sum_list(bands, (origin,), offsets, program, index, patterns, sums)
+            wanted = _wanted(columns, column, winners, lanes[:kept])
+            sum_list(bands, (origin,), offsets, program, index, wanted, tallies, sums)
             for output in range(program.lists[index, OUTPUTS]):
                 unit = program.units[program.lists[index, UNITS] + output]
                 for row in range(kept):
@@ -104,13 +127,18 @@ def _judge(
     for row in range(kept):
         stretch = stretch_of(new[row], rule.height, rule.width)
         correct(new[row], new_outputs[row], columns, stretch, winners[lanes[row]])
-    return count + kept
+    return kept
 
 
 @inline
-def _copy(pose: np.ndarray, target: np.ndarray) -> None:
-    for column in range(len(pose)):
-        target[column] = pose[column]
+def _wanted(columns: HeadColumns, first: int, winners: np.ndarray, lanes: np.ndarray) -> int:
+    """The outputs of a head's list that these lanes need: of box experts, only their best scores' own."""
+    if not columns.box_stride or first != columns.box or columns.outputs > LAST_BIT:
+        return EVERY
+    wanted = 0
+    for lane in lanes:
+        wanted |= (1 << columns.box_stride) - 1 << winners[lane] * columns.box_stride
+    return wanted
 
 
 @inline

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from detector.engine.scan import ScanRequest, scan
+from detector.engine.ladder import ScanRequest
+from detector.engine.scan import scan
 from detector.features.banks import BANKS
 from detector.features.poses import CENTRE, HEIGHT, IMAGE, MIRRORED, TILT
-from detector.features.pyramid import BLUE, GREY, RED, Pyramid
+from detector.features.pyramid import BLUE, GREY, RED, Planes, Pyramid
 from detector.threads import Mapper
 
 _LEAST_REACH = 15  # degrees either way that any model is trusted with
@@ -23,6 +24,7 @@ class Turn(NamedTuple):
     degrees: float = 0.0  # objects that lean so far clockwise appear upright
     mirrored: bool = False
     zoom: float = 1.0
+    flat_corners: bool = False  # the corners get the mean colour, which is quicker than repeating the edge
 
 
 def further_turns(trained_tilt: float, wanted_tilt: float) -> list[Turn]:
@@ -32,22 +34,25 @@ def further_turns(trained_tilt: float, wanted_tilt: float) -> list[Turn]:
     count = math.ceil(180 / max(trained_tilt, _LEAST_REACH))  # scans that share the whole circle
     reach = 180 / count
     leans = [(360 * index / count + 180) % 360 - 180 for index in range(1, count)]
-    return [Turn(lean) for lean in leans if abs(lean) - reach < wanted_tilt]
+    return [Turn(lean, flat_corners=True) for lean in leans if abs(lean) - reach < wanted_tilt]
 
 
 def scan_turned(
-    pyramid: Pyramid, image: int, turn: Turn, request: ScanRequest, mapper: Mapper = map, peaks: bool = True
-) -> np.ndarray:
-    """What a scan finds in one image of the pyramid when it is looked at so, as poses in that image."""
+    pyramid: Pyramid, image: int, turn: Turn, request: ScanRequest, mapper: Mapper = map, peaks: bool = True,
+    known: dict[Turn, Planes] | None = None,
+) -> np.ndarray:  # fmt: skip
+    """What a scan finds in one image of the pyramid when it is looked at so, as poses in that image.
+
+    known: keeps the turned image for further calls with the same image and request.
+    """
     # Turning is dear, so it is done to the smallest octave that the scan can start from.
-    steps = request._replace(min_size=request.min_size * turn.zoom).steps(*pyramid.sizes[image].tolist())
-    octave = min(int(math.log2(max(min(steps, default=1), 1))), pyramid.depths[image] - 1)
+    ladder = request._replace(min_size=request.min_size * turn.zoom).ladder(*pyramid.sizes[image].tolist())
+    octave = min(max(ladder.rungs.start, 0) // ladder.scales, int(pyramid.depths[image]) - 1)
     grey, chroma = pyramid.plane(GREY, image, octave), None
-    size, turned_size = np.array(grey.shape[::-1]), canvas_size(np.array(grey.shape[::-1]), turn)
     if BANKS[request.stage.bank].colour and pyramid.has_colour()[image]:
-        planes = (pyramid.plane(channel, image, octave) for channel in (RED, BLUE))
-        chroma = np.stack([turned_plane(plane, turn, turned_size // 2) for plane in planes])
-    turned, zoom = Pyramid.of([(turned_plane(grey, turn, turned_size), chroma)]), turn.zoom / 2**octave
+        chroma = np.stack([pyramid.plane(channel, image, octave) for channel in (RED, BLUE)])
+    turned = Pyramid.of([turned_planes((grey, chroma), turn, {} if known is None else known)])
+    size, turned_size, zoom = np.array(grey.shape[::-1]), turned.sizes[0, ::-1], turn.zoom / 2**octave
     zoomed = request._replace(min_size=request.min_size * zoom, max_size=request.max_size * zoom)
     (poses,) = scan(turned, [zoomed], mapper, peaks)
     in_octave = (poses[:, CENTRE] - turned_size / 2) @ np.linalg.inv(linear_map(turn)).T + size / 2
@@ -70,12 +75,29 @@ def canvas_size(size: np.ndarray, turn: Turn) -> np.ndarray:
     return np.maximum((abs(linear_map(turn)) @ size).round().astype(int), 2)
 
 
-def turned_plane(plane: np.ndarray, turn: Turn, size: np.ndarray) -> np.ndarray:
+def turned_planes(planes: Planes, turn: Turn, known: dict[Turn, Planes]) -> Planes:
+    """Grey and chroma, each turned. A search's turns come in opposite pairs, and one gives the other."""
+    if turn.flat_corners and 90 < abs(turn.degrees) < 180:
+        opposite = turn._replace(degrees=turn.degrees - math.copysign(180, turn.degrees))
+        grey, chroma = turned_planes(planes, opposite, known)
+        halves = None if chroma is None else np.stack([cv2.rotate(plane, cv2.ROTATE_180) for plane in chroma])
+        return cv2.rotate(grey, cv2.ROTATE_180), halves
+    if turn not in known:
+        grey, chroma = planes
+        size = canvas_size(np.array(grey.shape[::-1]), turn)
+        halves = (
+            None if chroma is None else np.stack([_turned_plane(plane, turn, size // 2) for plane in chroma])
+        )
+        known[turn] = _turned_plane(grey, turn, size), halves
+    return known[turn]
+
+
+def _turned_plane(plane: np.ndarray, turn: Turn, size: np.ndarray) -> np.ndarray:
     """The plane turned about its middle, on a canvas of this width and height."""
     if not turn.mirrored and turn.zoom == 1 and turn.degrees % 360 in _QUARTER_TURNS:
         return cv2.rotate(plane, _QUARTER_TURNS[round(turn.degrees) % 360])
     linear = linear_map(turn)
     shift = (size - 1) / 2 - linear @ (np.array(plane.shape[::-1]) - 1) / 2
-    return cv2.warpAffine(
-        plane, np.column_stack([linear, shift]), size.tolist(), borderMode=cv2.BORDER_REPLICATE
-    )
+    border = cv2.BORDER_CONSTANT if turn.flat_corners else cv2.BORDER_REPLICATE
+    matrix = np.column_stack([linear, shift])
+    return cv2.warpAffine(plane, matrix, size.tolist(), borderMode=border, borderValue=cv2.mean(plane))

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from detector.engine.closing import ask
+from detector.engine.merge import size_prior
 from detector.explanation.traced_search import TracedSearch
 from detector.explanation.windows import patch, scanned_window
-from detector.features.banks import BANKS, OF_COLOUR
+from detector.features.bands import OF_COLOUR
+from detector.features.banks import BANKS
 from detector.features.poses import ASPECT, CLASS_SCORES, HEIGHT, SCORE, TILT, VIEW
 from detector.model.lookups import BAND, COLUMN, HIGH, LOW, ROW, RUN, Lookups
 from detector.model.stage import VIEW_HEAD
@@ -49,7 +51,7 @@ def of_object(search: TracedSearch, box: np.ndarray, label: int, leader: np.ndar
     model = search.model
     evidence = of_window(search, len(model.stages) - 1, search.as_scored(leader), int(leader[VIEW]), label)
     scores = leader[CLASS_SCORES]
-    for_size = float(model.size_prior(box[HEIGHT] ** 2 * box[ASPECT] / search.picture.grey.size))
+    for_size = size_prior(float(model.size_gain), box[HEIGHT] ** 2 * box[ASPECT] / search.picture.grey.size)
     crowding = search.crowding(label, leader)
     rest = float(box[SCORE] - scores[label]) - for_size - crowding
     against_others = float(np.logaddexp.reduce([0, *np.delete(scores, label)]))
@@ -58,7 +60,7 @@ def of_object(search: TracedSearch, box: np.ndarray, label: int, leader: np.ndar
         evidence, support=support, size_prior=for_size, rivals=rest - support, crowding=crowding
     )
     if model.closing and VIEW_HEAD in model.closing.head_outputs():
-        (views,) = ask(search.pyramid, model.closing, leader[None])[VIEW_HEAD]
+        (views,) = ask(search.pyramid, model, leader[None]).view_scores
         return replace(evidence, by_view=dict(zip(model.view_names, views.tolist(), strict=True)))
     return evidence
 

@@ -14,7 +14,7 @@ from detector.explanation.evidence import POSE_BAND, Evidence
 from detector.explanation.fate import Fate
 from detector.explanation.overview import SIDE, Overview
 from detector.explanation.panels import GAP, SMALL_FONT, captioned, flow
-from detector.features.banks import OF_COLOUR
+from detector.features.bands import OF_COLOUR
 from detector.features.filters import STEPS
 from detector.results.detections import Detections
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from detector.engine.ladder import ScanRequest
 from detector.engine.merge import Objects, merge
-from detector.engine.scan import ScanRequest
 from detector.engine.trace import Trace
 from detector.engine.turning import Turn, further_turns
 from detector.features.poses import CENTRE, SCORE, TAG, VIEW
@@ -15,7 +15,8 @@ from detector.images import Picture
 from detector.model.stage import Stage
 from detector.results.detections import Detections
 from detector.search import Model, Settings
-from detector.search.photo_search import find, report, reported, scan_request
+from detector.search.photo_search import find, pyramid_of, scan_request
+from detector.search.reporting import report, reported
 from detector.search.sizes import Heights, heights
 from detector.threads import Mapper
 
@@ -33,14 +34,15 @@ class TracedSearch:
 
     @classmethod
     def run(cls, model: Model, picture: Picture, settings: Settings, mapper: Mapper = map) -> "TracedSearch":
-        pyramid, trace = Pyramid.of([(picture.grey, picture.chroma)]), Trace()
+        model = replace(model, stages=model.passes)  # so that each pass has a depth of its own
+        pyramid, trace = pyramid_of(picture), Trace()
         (objects,) = find([model], pyramid, picture, settings, mapper, trace)
         return cls(model, picture, settings, pyramid, trace, objects)
 
     @cached_property
     def reported(self) -> Objects:
         """The object behind each detection."""
-        return reported(self.model, self.picture, self.settings, self.objects)[0]
+        return reported(self.model, self.picture, self.settings, self.objects).objects
 
     @cached_property
     def detections(self) -> Detections:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from detector.engine.turning import Turn, canvas_size, linear_map, turned_plane
-from detector.features.banks import BANKS
+from detector.engine.turning import Turn, canvas_size, linear_map, turned_planes
+from detector.features.banks import BANKS, NO_POSES
 from detector.features.lattice import GAIN, NEUTRAL, PIXEL_PLANES, RED_PLANE, Lattice
 from detector.features.patches import sample_patches
 from detector.features.poses import CENTRE, HEIGHT
-from detector.features.pyramid import BLUE, GREY, RED, Pyramid
+from detector.features.pyramid import Pyramid
 from detector.features.simd import HALF
 from detector.features.tiles import Place, sample_tiles
 from detector.model.stage import Stage
@@ -35,9 +35,8 @@ def scanned_window(pyramid: Pyramid, stage: Stage, pose: np.ndarray, turn: Turn)
         size = pyramid.sizes[0, ::-1]
         turned_size = canvas_size(size, turn)
         centre = linear_map(turn) @ (centre - size / 2) + turned_size / 2
-        chroma = np.stack([turned_plane(pyramid.plane(one), turn, turned_size // 2) for one in (RED, BLUE)])
-        grey = turned_plane(pyramid.plane(GREY), turn, turned_size)
-        pyramid = Pyramid.of([(grey, chroma if pyramid.has_colour()[0] else None)])
+        planes = pyramid.grey(), pyramid.chroma() if pyramid.has_colour()[0] else None
+        pyramid = Pyramid.of([turned_planes(planes, turn, known={})])
     column, row = np.rint((centre / step + 0.5) / 2).astype(int).tolist()
     place = Place(step, row - stage.rows // 2, column - stage.columns // 2, stage.rows)
     return tile(pyramid, stage.bank, place, stage.columns)
@@ -48,7 +47,9 @@ def tile(pyramid: Pyramid, bank: str, place: Place, columns: int) -> Window:
     margin = BANKS[bank].reach
     wider = Place(place.step, place.top - margin, place.left - margin, place.rows + 2 * margin)
     lattice = Lattice.of(wider.rows, columns + 2 * margin)
-    return _window(bank, sample_tiles(pyramid, [wider], lattice, BANKS[bank].colour), lattice, margin)
+    return _window(
+        bank, sample_tiles(pyramid, [wider], lattice, BANKS[bank].colour), lattice, margin, NO_POSES
+    )
 
 
 def to_rgb(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
@@ -57,9 +58,7 @@ def to_rgb(grey: np.ndarray, chroma: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(np.dstack([grey, *planes]), cv2.COLOR_YCrCb2RGB)
 
 
-def _window(
-    bank_id: str, sampled: np.ndarray, lattice: Lattice, margin: int, poses: np.ndarray | None = None
-) -> Window:
+def _window(bank_id: str, sampled: np.ndarray, lattice: Lattice, margin: int, poses: np.ndarray) -> Window:
     bank, inside = BANKS[bank_id], slice(margin, -margin or None)
     bands = lattice.planes(bank.transform(sampled, lattice, poses), len(bank.names))[
         :, inside, inside, 0

@@ -4,25 +4,39 @@ A model file names its banks by id, so a bank is frozen: better bands get a new 
 """
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
-from detector.features.colour_bands import NAMES as COLOUR_NAMES
-from detector.features.colour_bands import transform as colour_transform
-from detector.features.grey_bands import NAMES as GREY_NAMES
-from detector.features.grey_bands import REACH as GREY_REACH
-from detector.features.grey_bands import transform as grey_transform
-from detector.features.lattice import Lattice
+from detector.features.bands import PATCH_NAMES, TILE_NAMES, BandSpace, band_space, fill_bands
+from detector.features.format_1_bands import NAMES as FORMAT_1_NAMES
+from detector.features.format_1_bands import REACH as FORMAT_1_REACH
+from detector.features.format_1_bands import Format1Space, fill_format_1, format_1_space
+from detector.features.grey_bands import REACH
+from detector.features.jit import OPTIONS
+from detector.features.lattice import NARROWEST, Lattice
 from detector.features.paper_bands import NAMES as PAPER_NAMES
 from detector.features.paper_bands import REACH as PAPER_REACH
-from detector.features.paper_bands import transform as paper_transform
-from detector.features.patch_bands import NAMES as PATCH_NAMES
+from detector.features.paper_bands import PaperSpace, fill_paper, paper_space
 from detector.features.patch_bands import POSE_CELLS
-from detector.features.patch_bands import transform as patch_transform
+from detector.features.poses import blank_poses
+from detector.features.simd import HALF
 
-GREY_BANK, COLOUR_BANK, PATCH_BANK, PAPER_BANK = "grey-1", "colour-1", "patch-1", "paper-1"
-OF_COLOUR = frozenset({*COLOUR_NAMES, "colour against middle"})  # the bands that read chroma
+GREY_BANK, COLOUR_BANK, PATCH_BANK, PAPER_BANK = "grey-1", "colour-2", "patch-2", "paper-1"
+NO_POSES = blank_poses(0)
+_FILLS: dict[type, Any] = {BandSpace: fill_bands, Format1Space: fill_format_1, PaperSpace: fill_paper}
+
+
+def fill(pixels: np.ndarray, lattice: Lattice, poses: np.ndarray, space: Any) -> None:
+    """Fill `space.bands` for the bank whose space it is. A kernel that calls this compiles only that bank."""
+    _FILLS[type(space)](pixels, lattice, poses, space)
+
+
+@overload(fill, jit_options=OPTIONS, strict=False)
+def _fill_in_kernel(pixels: Any, lattice: Any, poses: Any, space: Any) -> Any:
+    own = _FILLS[space.instance_class]
+    return lambda pixels, lattice, poses, space: own(pixels, lattice, poses, space)
 
 
 class Mirrored(NamedTuple):
@@ -37,32 +51,24 @@ class Bank(NamedTuple):
     names: tuple[str, ...]
     reach: int  # cells beyond its own that a coefficient depends on
     colour: bool  # whether it reads chroma
-    fill: Callable[
-        [np.ndarray, Lattice, np.ndarray], None
-    ]  # pixel planes, their lattice, and the bands to fill
-    mirrors: Mapping[str, Mirrored]  # of the bands that a mirror changes
+    space: Callable[[Lattice], Any]  # its `bands` and working space, for that lattice or a smaller one
+    mirrors: Mapping[str, Mirrored] = {}  # the bands that a mirror changes, if its look-ups are ever mirrored
     patches_only: bool = False  # it ends with the bands that need a patch, and so cannot be scanned
+    narrowest: int = NARROWEST  # of the blocks that it can transform
 
-    def transform(self, pixels: np.ndarray, lattice: Lattice, poses: np.ndarray | None = None) -> np.ndarray:
+    def transform(self, pixels: np.ndarray, lattice: Lattice, poses: np.ndarray = NO_POSES) -> np.ndarray:
         """Planes of values from 0 to 15, one for each name. They are valid until this thread's next.
 
         poses: those of a block's patches.
         """
-        bands = lattice.buffer("bands", len(self.names), np.uint8)
-        self.fill(pixels, lattice, bands)
-        if self.patches_only and poses is not None:
-            patch_transform(pixels, lattice, poses, bands, len(self.names) - len(PATCH_NAMES))
-        return bands
+        space = self.space(lattice)
+        fill(pixels, lattice, poses, space)
+        return space.bands
 
     def pose_places(self) -> np.ndarray:
         """(coefficients, 3): the band, row and column of those that describe a patch's pose."""
         cells = range(POSE_CELLS if self.patches_only else 0)
         return np.array([(len(self.names) - 1, 0, cell) for cell in cells], np.int32).reshape(-1, 3)
-
-
-def _grey_and_colour(pixels: np.ndarray, lattice: Lattice, bands: np.ndarray) -> None:
-    grey_transform(pixels, lattice, bands)
-    colour_transform(pixels, lattice, bands, len(GREY_NAMES))
 
 
 _GREY_MIRRORS = {
@@ -78,16 +84,9 @@ _GREY_MIRRORS = {
     },
 }
 BANKS = {
-    GREY_BANK: Bank(GREY_NAMES, GREY_REACH, False, grey_transform, _GREY_MIRRORS),
-    COLOUR_BANK: Bank(GREY_NAMES + COLOUR_NAMES, GREY_REACH, True, _grey_and_colour, _GREY_MIRRORS),
-    PATCH_BANK: Bank(
-        GREY_NAMES + COLOUR_NAMES + PATCH_NAMES,
-        GREY_REACH,
-        True,
-        _grey_and_colour,
-        _GREY_MIRRORS,
-        patches_only=True,
-    ),
+    COLOUR_BANK: Bank(TILE_NAMES, REACH, True, band_space),
+    PATCH_BANK: Bank(PATCH_NAMES, REACH, True, band_space, patches_only=True),
+    GREY_BANK: Bank(FORMAT_1_NAMES, FORMAT_1_REACH, False, format_1_space, _GREY_MIRRORS, narrowest=HALF),
     # HL 1 is centred between two cells.
-    PAPER_BANK: Bank(PAPER_NAMES, PAPER_REACH, False, paper_transform, {"HL 1": Mirrored("HL 1", shift=1)}),
+    PAPER_BANK: Bank(PAPER_NAMES, PAPER_REACH, False, paper_space, {"HL 1": Mirrored("HL 1", shift=1)}),
 }

@@ -7,61 +7,62 @@ from typing import Any
 
 import numpy as np
 
-from detector.features.filters import reaches, root, signed_root, smooth, square
-from detector.features.jit import inline, kernel
-from detector.features.lattice import BLUE_PLANE, RED_PLANE, Lattice
-from detector.features.simd import LANES, load, magnitude, store
+from detector.features.filters import ZERO, difference, distance, doubled, root, signed, signed_root
+from detector.features.grey_bands import END_PLANE as _CHROMA
+from detector.features.jit import inline
+from detector.features.lattice import RED_PLANE, Lattice
+from detector.features.neighbours import FAR, NEAR, low_pass, place, repeat_rows, sides, smooth, square
+from detector.features.simd import LANES, capped_sum, convert, load, mean, store
 
 NAMES = (
     "red", "blue", "red LL", "blue LL", "purple LL",
     "red contrast", "blue contrast", "saturation", "colour edges",
 )  # fmt: skip
+# Each blue band follows its red one.
 _RED, _BLUE, _RED_LL, _BLUE_LL, _PURPLE_LL, _RED_CONTRAST, _BLUE_CONTRAST, _SATURATION, _EDGES = range(
     len(NAMES)
 )
 
-_FINE = 2  # low-passes are kept in halves of a chroma level
+# The working planes, in halves of a chroma level: red and blue as sampled, and then their low-passes.
+_CHANNELS = 2
+LOW_RED, LOW_BLUE, END_PLANE = range(_CHROMA + _CHANNELS, _CHROMA + 2 * _CHANNELS + 1)
 
 
-def transform(pixels: np.ndarray, lattice: Lattice, bands: np.ndarray, first_band: int) -> None:
-    _transform(pixels, lattice, lattice.buffer("levels", 2, np.int16), bands, first_band)
-
-
-@kernel
-def _transform(
-    pixels: np.ndarray, lattice: Lattice, low_passes: np.ndarray, bands: np.ndarray, first_band: int
+@inline
+def fill_colour(
+    pixels: np.ndarray, lattice: Lattice, work: np.ndarray, bands: np.ndarray, first: int
 ) -> None:
-    """From the chroma planes of `pixels` to the planes of `bands` from `first_band` on.
-
-    low_passes: two int16 planes of working space, for red and for blue.
-    """
+    """From the chroma planes of `pixels` to the planes of `bands` from the `first` on."""
     plane = lattice.plane
+    for channel in range(_CHANNELS):
+        for item in range(0, lattice.size, LANES):
+            chroma = convert(load(pixels, lattice.start + (RED_PLANE + channel) * plane + item), np.int8)
+            store(work, place(lattice, _CHROMA + channel, item), convert(doubled(chroma), np.uint8) + ZERO)
+            # In whole levels, these tell strong colours apart, which the finer low-passes cannot.
+            store(bands, lattice.start + (first + _RED + channel) * plane + item, signed_root(chroma))
+    repeat_rows(work, lattice, _CHROMA, LOW_RED, NEAR)
     for item in range(0, lattice.size, LANES):
-        at, near = lattice.start + item, reaches(item, 1, lattice)
-        out = at + first_band * plane
-        reds, blues = (
-            square(pixels, at + RED_PLANE * plane, near),
-            square(pixels, at + BLUE_PLANE * plane, near),
-        )
-        red, blue = smooth(reds) * _FINE, smooth(blues) * _FINE
-        store(low_passes, at, red)
-        store(low_passes, at + plane, blue)
-        store(bands, out + _RED * plane, signed_root(load(pixels, at + RED_PLANE * plane)))
-        store(bands, out + _BLUE * plane, signed_root(load(pixels, at + BLUE_PLANE * plane)))
-        store(bands, out + _RED_LL * plane, signed_root(red))
-        store(bands, out + _BLUE_LL * plane, signed_root(blue))
-        store(bands, out + _PURPLE_LL * plane, signed_root(red + blue))
-        store(bands, out + _SATURATION * plane, root((magnitude(red) + magnitude(blue)) >> 1))
-        store(bands, out + _EDGES * plane, root((_slope(reds) + _slope(blues)) * 2))
+        out, near = lattice.start + first * plane + item, sides(work, lattice, item, NEAR)
+        reds = square(work, lattice, place(lattice, _CHROMA, item), NEAR, near)
+        blues = square(work, lattice, place(lattice, _CHROMA + 1, item), NEAR, near)
+        red, blue = low_pass(reds), low_pass(blues)
+        store(work, place(lattice, LOW_RED, item), red)
+        store(work, place(lattice, LOW_BLUE, item), blue)
+        store(bands, out + _RED_LL * plane, signed_root(signed(red)))
+        store(bands, out + _BLUE_LL * plane, signed_root(signed(blue)))
+        store(bands, out + _PURPLE_LL * plane, signed_root(capped_sum(signed(red), signed(blue))))
+        store(bands, out + _SATURATION * plane, root(mean(distance(red, ZERO), distance(blue, ZERO))))
+        store(bands, out + _EDGES * plane, root(capped_sum(_slope(reds), _slope(blues))))
+    repeat_rows(work, lattice, LOW_RED, END_PLANE, FAR)
     for item in range(0, lattice.size, LANES):
-        at, far = lattice.start + item, reaches(item, 2, lattice)
-        for channel in range(2):
-            own = at + channel * plane
-            contrast = load(low_passes, own) - smooth(square(low_passes, own, far))
-            store(bands, own + (first_band + _RED_CONTRAST) * plane, signed_root(contrast * 2))
+        out, far = lattice.start + first * plane + item, sides(work, lattice, item, FAR)
+        for channel in range(_CHANNELS):
+            own = place(lattice, LOW_RED + channel, item)
+            contrast = difference(load(work, own), smooth(work, lattice, own, FAR, far))
+            store(bands, out + (_RED_CONTRAST + channel) * plane, signed_root(doubled(contrast)))
 
 
 @inline
 def _slope(samples: Any) -> Any:
     _, north, _, west, _, east, _, south, _ = samples
-    return magnitude(east - west) + magnitude(south - north)
+    return capped_sum(distance(east, west), distance(south, north))

@@ -4,7 +4,8 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -12,14 +13,15 @@ from numba.core import event
 
 from detector.features.cache import KernelCache
 
+_Bundle = TypeVar("_Bundle")
 _CACHE_LINE = 64  # bytes
 # Kernels allocate nothing, so they need no reference counts.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A serial function that releases the GIL, compiled on first use and cached on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled._cache = KernelCache(function)
     return compiled
@@ -27,7 +29,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """A piece of a kernel."""
-    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    return numba.njit(**OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
 
 
 class _Notice(event.Listener):
@@ -55,7 +57,27 @@ def scratch(name: str, size: int, dtype: type) -> np.ndarray:
         roomy: np.ndarray = np.zeros(size + _CACHE_LINE, dtype)
         first_aligned = -roomy.ctypes.data % _CACHE_LINE // roomy.itemsize
         setattr(_buffers, name, buffer := roomy[first_aligned : first_aligned + size])
+        _buffers.bundles = {}
     return buffer
+
+
+def bundled(make: Callable[..., _Bundle]) -> Callable[..., _Bundle]:
+    """For a function that bundles `scratch` buffers: each thread keeps its results, until a buffer grows."""
+
+    @wraps(make)
+    def remembered(*sizes: Any) -> _Bundle:
+        try:
+            return _buffers.bundles[make, sizes]
+        except (AttributeError, KeyError):
+            bundle = _buffers.bundles[make, sizes] = make(*sizes)
+            return bundle
+
+    return remembered
+
+
+def rounded_up(size: int) -> int:
+    """To a power of two, so that few bundles serve all sizes."""
+    return 1 << max(size - 1, 0).bit_length()
 
 
 def release_scratch() -> None:

@@ -4,6 +4,8 @@ Level 1 is the finest. Levels 2 and 3 are left undecimated, so that a window may
 its own decimated transform is then every second and every fourth cell.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from detector.features.filters import MIDDLE, STEPS
@@ -42,14 +44,24 @@ def coefficients(pixels: np.ndarray, lattice: Lattice) -> dict[str, np.ndarray]:
     return planes
 
 
-def transform(pixels: np.ndarray, lattice: Lattice, bands: np.ndarray) -> None:
+class PaperSpace(NamedTuple):
+    bands: np.ndarray
+
+
+def paper_space(lattice: Lattice) -> PaperSpace:
+    return PaperSpace(lattice.buffer("bands", len(NAMES), np.uint8))
+
+
+def fill_paper(pixels: np.ndarray, lattice: Lattice, poses: np.ndarray, space: PaperSpace) -> None:
     """LL 3 loses the local mean of LL 2. Then all bands are divided by the local energy of level 2."""
     planes = coefficients(pixels, lattice)
     planes["LL 3"] -= _local_mean(planes["LL 2"], lattice)
     energy = _local_mean(abs(planes["HL 2"]) + abs(planes["LH 2"]), lattice).astype(np.float32)
     gain = 1 / (abs(energy) + NOISE * UNIT)  # in the spare items between planes it may be negative
     for index, (name, sensitivity) in enumerate(SENSITIVITY.items()):
-        _cut(planes[name], gain, np.float32(sensitivity), bands[lattice.start + index * lattice.plane :])
+        _cut(
+            planes[name], gain, np.float32(sensitivity), space.bands[lattice.start + index * lattice.plane :]
+        )
 
 
 def _pass(source: np.ndarray, taps: Taps, level: int, stride: int) -> np.ndarray:

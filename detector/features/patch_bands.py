@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from detector.features.filters import MIDDLE, STEPS, reaches, root, signed_root, smooth, square
-from detector.features.jit import inline, kernel
-from detector.features.lattice import BLUE_PLANE, RED_PLANE, TOP_LEFT, Lattice
+from detector.features.colour_bands import LOW_BLUE, LOW_RED
+from detector.features.filters import MIDDLE, STEPS, difference, distance, root, signed_root
+from detector.features.grey_bands import LOW_1, LOW_2
+from detector.features.jit import inline
+from detector.features.lattice import Lattice
+from detector.features.neighbours import place
 from detector.features.poses import ASPECT, HEIGHT, PIXEL
-from detector.features.simd import HALF, LANES, convert, load_parts, magnitude, store
+from detector.features.simd import LANES, capped_sum, convert, load, mean, store
 
-NAMES = ("colour against middle", "grey against middle", "pose")
+COLOUR_AGAINST_MIDDLE = "colour against middle"
+NAMES = (COLOUR_AGAINST_MIDDLE, "grey against middle", "pose")
 _COLOUR, _GREY, _POSE = range(len(NAMES))
 
 # The pose band is not a picture. The cells of its first row hold the size, then the aspect, each cut into
@@ -22,32 +26,23 @@ _COLOUR, _GREY, _POSE = range(len(NAMES))
 SIZE_CELLS, ASPECT_CELLS = 4, 2
 POSE_CELLS = SIZE_CELLS + ASPECT_CELLS
 _UNKNOWN_SIZE, _SMALLEST, _STEPS_IN_OCTAVE, _ASPECT_STEPS_IN_OCTAVE = 0, 8, 2.5, 3
-_MIDDLE_SIDE = 4  # cells along the side of the patch's middle
 
 
-def transform(
-    pixels: np.ndarray, lattice: Lattice, poses: np.ndarray, bands: np.ndarray, first_band: int
-) -> None:
-    _transform(pixels, lattice, poses, bands, first_band)
-
-
-@kernel
-def _transform(
-    pixels: np.ndarray, lattice: Lattice, poses: np.ndarray, bands: np.ndarray, first_band: int
-) -> None:
-    """From a block's `pixels`, and each used lane's pose, to the planes of `bands` from `first_band` on."""
-    plane, out = lattice.plane, lattice.start + first_band * lattice.plane
+@inline
+def fill_patch(poses: np.ndarray, lattice: Lattice, work: np.ndarray, bands: np.ndarray, first: int) -> None:
+    """From each used lane's pose, and what the other bands left in `work`, to `bands` from the `first` on."""
+    plane, out = lattice.plane, lattice.start + first * lattice.plane
     grey, red, blue = (
-        _middle(pixels, lattice, TOP_LEFT),
-        _middle(pixels, lattice, RED_PLANE),
-        _middle(pixels, lattice, BLUE_PLANE),
+        _middle(work, lattice, LOW_2),
+        _middle(work, lattice, LOW_RED),
+        _middle(work, lattice, LOW_BLUE),
     )
     for item in range(0, lattice.size, LANES):
-        at, near = lattice.start + item, reaches(item, 1, lattice)
-        redder = smooth(square(pixels, at + RED_PLANE * plane, near)) - red
-        bluer = smooth(square(pixels, at + BLUE_PLANE * plane, near)) - blue
-        store(bands, out + _COLOUR * plane + item, root((magnitude(redder) + magnitude(bluer)) * 2))
-        store(bands, out + _GREY * plane + item, signed_root((smooth(square(pixels, at, near)) - grey) >> 4))
+        redder = distance(load(work, place(lattice, LOW_RED, item)), red)
+        bluer = distance(load(work, place(lattice, LOW_BLUE, item)), blue)
+        lighter = difference(load(work, place(lattice, LOW_1, item)), grey)
+        store(bands, out + _COLOUR * plane + item, root(capped_sum(redder, bluer)))
+        store(bands, out + _GREY * plane + item, signed_root(lighter >> 1))
         store(bands, out + _POSE * plane + item, convert(0, np.uint8))
     for lane in range(len(poses)):
         pose, at = poses[lane], out + _POSE * plane + lane
@@ -61,13 +56,11 @@ def _transform(
 
 
 @inline
-def _middle(pixels: np.ndarray, lattice: Lattice, plane: int) -> Any:
-    """Each patch's mean over its middle cells. In a narrow block, both halves of the vector have it."""
-    top = (lattice.size // lattice.down - _MIDDLE_SIDE) // 2
-    left = (lattice.down // lattice.across - _MIDDLE_SIDE) // 2
-    second_half, total = HALF if lattice.across == LANES else 0, convert(0, np.int16)
-    for row in range(top, top + _MIDDLE_SIDE):
-        for column in range(left, left + _MIDDLE_SIDE):
-            at = lattice.start + plane * lattice.plane + row * lattice.down + column * lattice.across
-            total = total + load_parts(pixels, (at, at + second_half), 0)
-    return total >> 4
+def _middle(work: np.ndarray, lattice: Lattice, plane: int) -> Any:
+    """For each lane, the mean of its patch's four middle cells. It is put together at the start of `work`."""
+    x, y = lattice.across, lattice.down
+    at = place(lattice, plane, (lattice.size // y // 2 - 1) * y + (y // x // 2 - 1) * x)
+    middle = mean(mean(load(work, at), load(work, at + x)), mean(load(work, at + y), load(work, at + x + y)))
+    for lane in range(0, LANES, x):  # a vector of a narrow block holds several cells of each patch
+        store(work, lane, middle)
+    return load(work, 0)

@@ -1,14 +1,14 @@
 """Patches: small upright pictures of candidates, side by side in a block so that a vector serves them all."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detector.features.jit import inline, kernel, scratch
+from detector.features.jit import bundled, inline, kernel, scratch
 from detector.features.lattice import BLUE_PLANE, BOTTOM_LEFT, NEUTRAL, PIXEL_PLANES, RED_PLANE, Lattice
 from detector.features.poses import ASPECT, HEIGHT, IMAGE, MIRRORED, TILT, X, Y
-from detector.features.pyramid import BLUE, GREY, RED, ROWS, START, WIDTH, Pyramid
+from detector.features.pyramid import BLUE, CHANNELS, GREY, RED, ROWS, START, WIDTH, Pyramid
 from detector.features.simd import (
     LANES,
     convert,
@@ -37,6 +37,28 @@ _LEFT, _TOP, _ACROSS_X, _ACROSS_Y, _DOWN_X, _DOWN_Y, _WIDTH, _ROWS, _CHROMA_WIDT
 )
 
 
+class PatchSpace(NamedTuple):
+    """What `fill_patches` works in."""
+
+    pixels: np.ndarray  # the result
+    frames: np.ndarray  # one for each lane,
+    starts: np.ndarray  # and where its channels start in the pyramid
+    taps: np.ndarray  # a row's addresses,
+    shares: np.ndarray  # and its weights
+
+
+@bundled
+def patch_space(lattice: Lattice) -> PatchSpace:
+    """For blocks on this lattice, or a narrower one."""
+    return PatchSpace(
+        pixels=lattice.buffer("pixels", PIXEL_PLANES, np.int16),
+        frames=scratch("frames", _FRAME, np.int32),
+        starts=scratch("octave starts", CHANNELS * LANES, np.int64),
+        taps=scratch("patch taps", 2 * lattice.down + LANES, np.int32),
+        shares=scratch("shares", 2 * lattice.down + LANES, np.int16),
+    )
+
+
 def sample_patches(
     pyramid: Pyramid, poses: np.ndarray, height: float, width: float, lattice: Lattice, colour: bool
 ) -> np.ndarray:
@@ -45,16 +67,9 @@ def sample_patches(
     The object is `height` pixels high, and `width` wide unless that is UNSTRETCHED. Beyond the image its
     edge repeats. The planes are valid until this thread samples again.
     """
-    pixels = lattice.buffer("pixels", PIXEL_PLANES, np.int16)
-    frames, starts = scratch("frames", _FRAME, np.int32), scratch("octave starts", 3 * LANES, np.int64)
-    taps, shares = (
-        scratch("patch taps", 2 * lattice.down, np.int32),
-        scratch("shares", 2 * lattice.down, np.int16),
-    )
-    _sample_patches(
-        pyramid, poses, float(height), float(width), lattice, colour, pixels, frames, starts, taps, shares
-    )
-    return pixels
+    space = patch_space(lattice)
+    fill_patches(pyramid, poses, float(height), float(width), lattice, colour, space)
+    return space.pixels
 
 
 @inline
@@ -64,16 +79,12 @@ def stretch_of(pose: np.ndarray, height: float, width: float) -> float:
 
 
 @kernel
-def _sample_patches(
+def fill_patches(
     pyramid: Pyramid, poses: np.ndarray, height: float, width: float, lattice: Lattice, colour: bool,
-    pixels: np.ndarray, frames: np.ndarray, starts: np.ndarray, taps: np.ndarray, shares: np.ndarray,
+    space: PatchSpace,
 ) -> None:  # fmt: skip
-    """Fill `pixels` a row at a time: vectors work out addresses, a scalar loop fetches, and vectors blend.
-
-    poses: one for each lane in use.
-    frames, starts: working space, for each lane's frame and for where its channels start in the pyramid.
-    taps, shares: working space, for one row's addresses and weights.
-    """
+    """`sample_patches`, by rows: vectors work out addresses, a scalar loop fetches, and vectors blend."""
+    pixels, frames, starts, taps, shares = space
     for lane in range(len(poses)):
         _set_frame(pyramid, poses[lane], height, width, lattice, frames, starts, lane)
     for row in range(2 * lattice.size // lattice.down):
@@ -106,7 +117,7 @@ def _set_frame(
     left = int(pose[X] * unit) - _ONE // 2 - to_left * across_x - to_top * down_x
     top = int(pose[Y] * unit) - _ONE // 2 - to_left * across_y - to_top * down_y
     grey, chroma = pyramid.octaves[image, GREY, octave], pyramid.octaves[image, RED, octave]
-    for cell in range(LANES // lattice.across):  # a vector of a narrow block holds two cells
+    for cell in range(LANES // lattice.across):  # a vector of a narrow block holds several cells
         at = cell * lattice.across + lane
         frames[_LEFT + at], frames[_TOP + at] = left + 2 * cell * across_x, top + 2 * cell * across_y
         frames[_ACROSS_X + at], frames[_ACROSS_Y + at] = across_x, across_y

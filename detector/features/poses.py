@@ -3,7 +3,11 @@
 After the named columns come the candidate's scores, one for each class of the model.
 """
 
+import math
+
 import numpy as np
+
+from detector.features.jit import inline, kernel
 
 X, Y = 0, 1  # the centre, in pixels from the image's top left corner
 HEIGHT, ASPECT = 2, 3  # the object's own height, and its width over that
@@ -23,6 +27,24 @@ def blank_poses(count: int, classes: int = 1) -> np.ndarray:
     poses = np.zeros((count, COLUMNS + classes))
     poses[:, ASPECT] = 1
     return poses
+
+
+@inline
+def copy_pose(pose: np.ndarray, target: np.ndarray) -> None:
+    """As many columns as the target has."""
+    for column in range(len(target)):
+        target[column] = pose[column]
+
+
+@inline
+def offset_of(pose: np.ndarray, along: float, down: float) -> tuple[float, float]:
+    """In the image, from a pose's centre to a point that is given in its own widths and heights."""
+    along, down = (
+        along * (pose[HEIGHT] * (-pose[ASPECT] if pose[MIRRORED] else pose[ASPECT])),
+        down * pose[HEIGHT],
+    )
+    cos, sin = math.cos(pose[TILT]), math.sin(pose[TILT])
+    return along * cos - down * sin, along * sin + down * cos
 
 
 def boxes_of(poses: np.ndarray) -> np.ndarray:
@@ -47,11 +69,19 @@ def from_image(points: np.ndarray, poses: np.ndarray) -> np.ndarray:
     return np.stack([upright.real / widths[:, None], upright.imag / poses[:, HEIGHT, None]], axis=-1)
 
 
-def zoomed(poses: np.ndarray, zoom: float) -> np.ndarray:
-    """Each pose twice, so many times larger and smaller; or once, at a zoom of 1."""
-    if zoom == 1:
-        return poses
-    pairs = poses.repeat(2, axis=0)
-    pairs[::2, HEIGHT] *= zoom
-    pairs[1::2, HEIGHT] /= zoom
-    return pairs
+def looked_at(poses: np.ndarray, zoom: float, plainly: bool, in_mirror: bool) -> np.ndarray:
+    """Each pose so many times larger and smaller, unless the zoom is 1; and each of those in these ways."""
+    seen = np.empty((len(poses) * (1 + (zoom != 1)) * (plainly + in_mirror), poses.shape[1]))
+    _look_at(poses, float(zoom), plainly, in_mirror, seen)
+    return seen
+
+
+@kernel
+def _look_at(poses: np.ndarray, zoom: float, plainly: bool, in_mirror: bool, seen: np.ndarray) -> None:
+    count = 0
+    for pose in poses:
+        for size in range(1 + (zoom != 1)):
+            for side in range(not plainly, 1 + in_mirror):
+                copy_pose(pose, seen[count])
+                seen[count, HEIGHT] = pose[HEIGHT] / zoom if size else pose[HEIGHT] * zoom
+                seen[count, MIRRORED], count = side, count + 1

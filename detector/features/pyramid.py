@@ -8,12 +8,14 @@ import numpy as np
 from detector.features.jit import inline, kernel
 from detector.features.lattice import NEUTRAL
 from detector.features.simd import LANES, convert, load_pairs, store
+from detector.threads import Mapper
 
 GREY, RED, BLUE = range(3)  # the channels; the two of chroma have half the resolution
 CHANNELS = 3
 START, ROWS, WIDTH = range(3)  # what is recorded of each octave
 _MOST_OCTAVES = 16
 _SMALLEST = 4  # pixels along the side of an octave that is halved again
+_WORTH_THREADS = 1 << 22  # bytes
 _SLACK = 4 * LANES  # bytes after each image, as vectors read and write past a row's end
 
 Planes = tuple[np.ndarray, np.ndarray | None]  # an image's grey, and its (2, rows, columns) chroma if any
@@ -29,18 +31,37 @@ class Pyramid(NamedTuple):
 
     @classmethod
     def of(cls, images: Sequence[Planes]) -> "Pyramid":
-        sizes = np.array([grey.shape for grey, _ in images])
-        coloured = np.array([chroma is not None for _, chroma in images])
-        octaves = np.empty((len(images), CHANNELS, _MOST_OCTAVES, 3), np.int64)
-        depths = np.empty(len(images), np.int64)
-        pixels = np.empty(_lay_out(sizes, coloured, octaves, depths), np.uint8)
-        pyramid = cls(pixels, octaves, depths, sizes)
+        pyramid = cls.blank([grey.shape for grey, _ in images], [chroma is not None for _, chroma in images])
         for image, (grey, chroma) in enumerate(images):
-            pyramid.plane(GREY, image)[:] = grey  # a single row or column is repeated
+            pyramid.grey(image)[:] = grey  # a single row or column is repeated
             if chroma is not None:
-                pyramid.plane(RED, image)[:], pyramid.plane(BLUE, image)[:] = chroma
-        _halve_all(pyramid)
-        return pyramid
+                pyramid.chroma(image)[:] = chroma
+        return pyramid.halved()
+
+    @classmethod
+    def blank(cls, sizes: Sequence[tuple[int, ...]], coloured: Sequence[bool]) -> "Pyramid":
+        """Room for images of these heights and widths. Fill their first octaves, and then call `halved`."""
+        octaves = np.empty((len(sizes), CHANNELS, _MOST_OCTAVES, 3), np.int64)
+        depths, shapes = np.empty(len(sizes), np.int64), np.array(sizes)
+        return cls(
+            np.empty(_lay_out(shapes, np.array(coloured), octaves, depths), np.uint8), octaves, depths, shapes
+        )
+
+    def halved(self, mapper: Mapper = map) -> "Pyramid":
+        """This pyramid, with each octave after the first filled. A large image's channels go to threads."""
+        if len(self.pixels) < _WORTH_THREADS:
+            _halve_all(self, GREY, CHANNELS)
+        else:
+            list(mapper(lambda channels: _halve_all(self, *channels), ((GREY, RED), (RED, CHANNELS))))
+        return self
+
+    def grey(self, image: int = 0) -> np.ndarray:
+        return self.plane(GREY, image)
+
+    def chroma(self, image: int = 0) -> np.ndarray:
+        """A (2, rows, columns) view of red and blue in the first octave."""
+        start, rows, width = self.octaves[image, RED, 0].tolist()
+        return self.pixels[start : start + 2 * rows * width].reshape(2, rows, width)
 
     def plane(self, channel: int, image: int = 0, octave: int = 0) -> np.ndarray:
         """A 2-D view of one channel."""
@@ -67,7 +88,7 @@ def _lay_out(sizes: np.ndarray, coloured: np.ndarray, octaves: np.ndarray, depth
                 if channel == GREY or coloured[image]:
                     shrink = 1 if channel == GREY else 2
                     entry[START], entry[ROWS], entry[WIDTH] = used, rows // shrink, width // shrink
-                    used += entry[ROWS] * entry[WIDTH]
+                    used += entry[ROWS] * entry[WIDTH] + (LANES if octave else 0)  # a gap, for `_halve`
                 else:
                     entry[START], entry[ROWS], entry[WIDTH] = 0, 1, 1
             depths[image] = octave + 1
@@ -79,13 +100,13 @@ def _lay_out(sizes: np.ndarray, coloured: np.ndarray, octaves: np.ndarray, depth
 
 
 @kernel
-def _halve_all(pyramid: Pyramid) -> None:
+def _halve_all(pyramid: Pyramid, first_channel: int, end_channel: int) -> None:
     """Fill each octave after the first with the means of 2x2 pixels of the one before."""
     pixels = pyramid.pixels
     pixels[0] = NEUTRAL
     for image in range(len(pyramid.depths)):
-        for octave in range(1, pyramid.depths[image]):  # in the order of memory, so that overruns are mended
-            for channel in range(CHANNELS):
+        for octave in range(1, pyramid.depths[image]):
+            for channel in range(first_channel, end_channel):
                 small = pyramid.octaves[image, channel, octave]
                 if small[START]:
                     _halve(pixels, pyramid.octaves[image, channel, octave - 1], small)
@@ -93,15 +114,16 @@ def _halve_all(pyramid: Pyramid) -> None:
 
 @inline
 def _halve(pixels: np.ndarray, large: np.ndarray, small: np.ndarray) -> None:
-    """`large` and `small` are two octaves' records. The last vector of a row overruns into the next."""
+    """`large` and `small` are two octaves' records. A row's last vector overruns: into the next, or a gap."""
     for row in range(small[ROWS]):
         upper, target = large[START] + 2 * row * large[WIDTH], small[START] + row * small[WIDTH]
         for x in range(0, small[WIDTH], LANES):
-            total = _pair_sums(pixels, upper + 2 * x) + _pair_sums(pixels, upper + large[WIDTH] + 2 * x)
+            total = pair_sums(pixels, upper + 2 * x) + pair_sums(pixels, upper + large[WIDTH] + 2 * x)
             store(pixels, target + x, convert((total + 2) >> 2, np.uint8))
 
 
 @inline
-def _pair_sums(pixels: np.ndarray, at: int) -> Any:
+def pair_sums(pixels: np.ndarray, at: int) -> Any:
+    """An int16 vector: the sum of each two neighbours from `at` on."""
     pairs = load_pairs(pixels, at)
     return (pairs & 0xFF) + ((pairs >> 8) & 0xFF)

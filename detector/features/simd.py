@@ -18,7 +18,10 @@ _TARGET = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else co
 _FEATURES = _TARGET.split(",")
 LANES = 64 if "+avx512bw" in _FEATURES else 32
 HALF = LANES // 2
-_I8, _I32, _I64, _MASK = map(ir.IntType, (8, 32, 64, LANES))
+ROW_LENGTH = 8  # numbers that `add_row` adds at once
+_I8, _I16, _I32, _I64, _MASK = map(ir.IntType, (8, 16, 32, 64, LANES))
+_PAIRS = ir.VectorType(_I16, HALF)  # a vector of bytes, seen two at a time
+_Emit = Callable[[Any, Any, Any], Any]  # from a builder and two vectors, a third
 
 
 class Vector(types.Type):
@@ -40,6 +43,11 @@ def _lanes(item: ir.Type) -> ir.VectorType:
 def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def _keep_loop_rolled(builder: Any) -> None:
+    """LLVM would unroll short vector loops 32 times, which is slow to compile and to run. This is no code."""
+    _call(builder, "llvm.sideeffect", ir.VoidType()).attributes.add("convergent")
 
 
 def _pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
@@ -78,7 +86,9 @@ def _address(context: Any, builder: Any, kinds: Any, args: Any, item: ir.Type) -
     return builder.bitcast(builder.gep(data, [index]), item.as_pointer())
 
 
-def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+def _binary(function: Any, signed: _Emit, unsigned: _Emit | None = None) -> None:
+    """Define an operation on a vector and another, or a number. It may differ for unsigned lanes."""
+
     @type_callable(function)
     def typing(context: Any) -> Any:
         return lambda left, right: left if isinstance(left, Vector) else None
@@ -86,15 +96,41 @@ def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Integer)
     def lowering(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        emit = unsigned if unsigned and not signature.return_type.dtype.signed else signed
         return emit(builder, args[0], _spread(context, builder, args[1], *signature.args[::-1]))
 
 
+def _named(operation: str) -> _Emit:
+    """One of LLVM's own."""
+
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return _call(builder, f"llvm.{operation}.v{LANES}i{left.type.element.width}", left.type, left, right)
+
+    return emit
+
+
 def larger(left: Any, right: Any) -> Any:
-    """The signed maximum of each lane."""
+    """The maximum of each lane."""
 
 
 def smaller(left: Any, right: Any) -> Any:
-    """The signed minimum of each lane."""
+    """The minimum of each lane."""
+
+
+def capped_sum(left: Any, right: Any) -> Any:
+    """`left + right`, or else the nearest value that fits a lane."""
+
+
+def capped_difference(left: Any, right: Any) -> Any:
+    """`left - right`, or else the nearest value that fits a lane."""
+
+
+def mean(left: Any, right: Any) -> Any:
+    """Of unsigned bytes, rounded up."""
+
+
+def scaled(left: Any, right: Any) -> Any:
+    """`left * right >> 8` for bytes. Only `left` may be signed."""
 
 
 def high_product(left: Any, right: Any) -> Any:
@@ -107,13 +143,38 @@ def _high_product(builder: Any, left: Any, right: Any) -> Any:
     return builder.trunc(builder.lshr(product, wide([16] * LANES)), left.type)
 
 
+def _mean(builder: Any, left: Any, right: Any) -> Any:
+    wide = _lanes(_I16)
+    ones = wide([1] * LANES)
+    total = builder.add(builder.add(builder.zext(left, wide), builder.zext(right, wide)), ones)
+    return builder.trunc(builder.lshr(total, ones), left.type)
+
+
+def _scaled(shift_right: _Emit) -> _Emit:
+    """No CPU multiplies bytes, so the low and the high ones of each pair take turns."""
+
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        byte, low_half, high_half = (_PAIRS([number] * HALF) for number in (8, 0xFF, 0xFF00))
+        values, factors = builder.bitcast(left, _PAIRS), builder.bitcast(right, _PAIRS)
+        low_values = shift_right(builder, builder.shl(values, byte), byte)
+        low = builder.mul(low_values, builder.and_(factors, low_half))
+        high = builder.mul(shift_right(builder, values, byte), builder.lshr(factors, byte))
+        return builder.bitcast(builder.or_(builder.lshr(low, byte), builder.and_(high, high_half)), left.type)
+
+    return emit
+
+
 _binary(operator.add, ir.IRBuilder.add)
 _binary(operator.sub, ir.IRBuilder.sub)
 _binary(operator.mul, ir.IRBuilder.mul)
 _binary(operator.and_, ir.IRBuilder.and_)
-_binary(operator.rshift, ir.IRBuilder.ashr)
-_binary(larger, lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
-_binary(smaller, lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+_binary(operator.rshift, ir.IRBuilder.ashr, ir.IRBuilder.lshr)
+_binary(larger, _named("smax"), _named("umax"))
+_binary(smaller, _named("smin"), _named("umin"))
+_binary(capped_sum, _named("sadd.sat"), _named("uadd.sat"))
+_binary(capped_difference, _named("ssub.sat"), _named("usub.sat"))
+_binary(mean, _mean)
+_binary(scaled, _scaled(ir.IRBuilder.ashr), _scaled(ir.IRBuilder.lshr))
 _binary(high_product, _high_product)
 
 
@@ -149,11 +210,39 @@ def convert(typing: Any, value: Any, kind: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not isinstance(value, Vector):
             return _spread(context, builder, args[0], value, result)
+        if result.dtype.bitwidth == value.dtype.bitwidth:
+            return args[0]
         widen = builder.sext if value.dtype.signed else builder.zext
         change = builder.trunc if result.dtype.bitwidth < value.dtype.bitwidth else widen
         return change(args[0], context.get_value_type(result))
 
     return result(value, kind), emit
+
+
+@intrinsic
+def tally(typing: Any, vector: Any) -> Any:
+    """Unsigned bytes in a form that can be added up 257 times, and is cheaper to make than a wider vector.
+
+    Half of its lanes are pairs of bytes as they lie, and the other half the high byte of each pair.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = builder.bitcast(args[0], _PAIRS)
+        return _joined(builder, [pairs, builder.lshr(pairs, _PAIRS([8] * HALF))])
+
+    return Vector(types.uint16)(Vector(types.uint8)), emit
+
+
+@intrinsic
+def tallied(typing: Any, vector: Any) -> Any:
+    """Each lane's sum, from a sum of tallies."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs, high = (_pick(builder, range(first, first + HALF), args[0]) for first in (0, HALF))
+        low = builder.sub(pairs, builder.shl(high, _PAIRS([8] * HALF)))
+        return _pick(builder, [lane // 2 + lane % 2 * HALF for lane in range(LANES)], low, high)
+
+    return vector(Vector(types.uint16)), emit
 
 
 @intrinsic
@@ -210,6 +299,19 @@ def load_pairs(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_triples(typing: Any, array: Any, index: Any) -> Any:
+    """Three vectors from items that lie in threes: the first of each, the second and the third."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = ir.VectorType(context.get_value_type(array.dtype), 3 * LANES)
+        items = builder.load(_address(context, builder, signature.args, args, whole), align=1)
+        parts = [_pick(builder, range(first, 3 * LANES, 3), items) for first in range(3)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(Vector(array.dtype), 3)(array, index), emit
+
+
+@intrinsic
 def load_parts(typing: Any, array: Any, starts: Any, offset: Any) -> Any:
     """An equal share of the lanes from `offset` past each of a tuple of places."""
 
@@ -254,6 +356,7 @@ def gather(typing: Any, array: Any, index: Any, indices: Any) -> Any:
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature.args, args, args[2].type), align=1)
+        _keep_loop_rolled(builder)
 
     return types.void(array, index, Vector(array.dtype)), emit
 
@@ -268,6 +371,21 @@ def store_halves(typing: Any, array: Any, index: Any, gap: Any, vector: Any) -> 
             builder.store(half, _address(context, builder, signature.args, (args[0], at), half.type), align=1)
 
     return types.void(array, types.intp, types.intp, Vector(array.dtype)), emit
+
+
+@intrinsic
+def add_row(typing: Any, target: Any, row: Any, source: Any, source_row: Any) -> Any:
+    """`target[row] += source[source_row]`, for float32 arrays whose rows are ROW_LENGTH long."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.VectorType(ir.FloatType(), ROW_LENGTH)
+        to, of = (
+            builder.gep(_address(context, builder, (array, types.intp), (data, _I64(0)), kind), [index])
+            for array, data, index in ((target, *args[:2]), (source, *args[2:]))
+        )
+        builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
+
+    return types.void(target, types.intp, source, types.intp), emit
 
 
 @intrinsic
@@ -334,6 +452,8 @@ def look_up(typing: Any, array: Any, index: Any, size: Any, indices: Any) -> Any
         lanes = args[3]
         if size.literal_value > 64 and "+avx512vbmi" in _FEATURES:
             low, high = pieces(64)
+            if size.literal_value <= 96:  # a shorter load crosses fewer cache lines
+                high = _pick(builder, range(64), pieces(32)[2], ir.VectorType(_I8, 32)(None))
             return _call(builder, "llvm.x86.avx512.vpermi2var.qi.512", lanes.type, low, lanes, high)
         choices, bit = [_shuffle(context, builder, piece, lanes) for piece in pieces(16)], 4
         while len(choices) > 1:  # each higher bit of the index chooses between two pieces

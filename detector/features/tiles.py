@@ -26,30 +26,37 @@ class Place(NamedTuple):
     rows: int
 
 
-def sample_tiles(
-    pyramid: Pyramid, places: Sequence[tuple[float, int, int, int]], lattice: Lattice, colour: bool
-) -> np.ndarray:
-    """The pixel planes of tiles of the pyramid's first image, one below another. Each place is a `Place`.
+class TileSpace(NamedTuple):
+    """What `fill_tiles` works in."""
+
+    pixels: np.ndarray  # the result
+    blended: np.ndarray  # a row of the source
+    taps: np.ndarray  # where each lane reads in it
+
+
+def tile_space(lattice: Lattice) -> TileSpace:
+    """For tiles on this lattice, or a smaller one."""
+    longest = 4 * lattice.down + 8 * LANES
+    rows = (scratch(name, longest, np.uint8) for name in ("blended row", "tile taps"))
+    return TileSpace(lattice.buffer("pixels", PIXEL_PLANES, np.int16), *rows)
+
+
+def sample_tiles(pyramid: Pyramid, places: Sequence[Place], lattice: Lattice, colour: bool) -> np.ndarray:
+    """The pixel planes of tiles of the pyramid's first image, one below another.
 
     Beyond the image its edge repeats. The planes are valid until this thread samples again.
     """
-    pixels, longest = lattice.buffer("pixels", PIXEL_PLANES, np.int16), 4 * lattice.down + 8 * LANES
-    blended, taps = scratch("blended row", longest, np.uint8), scratch("tile taps", longest, np.uint8)
-    _sample_tiles(pyramid, np.array(places, float), lattice, colour, pixels, blended, taps)
-    return pixels
+    space = tile_space(lattice)
+    fill_tiles(pyramid, np.array(places, float), lattice, colour, space)
+    return space.pixels
 
 
 @kernel
-def _sample_tiles(
-    pyramid: Pyramid, places: np.ndarray, lattice: Lattice, colour: bool,
-    pixels: np.ndarray, blended: np.ndarray, taps: np.ndarray,
-) -> None:  # fmt: skip
-    """Resize each tile from the smallest octave that is large enough.
-
-    places: (tiles, 4), the fields of a `Place`.
-    pixels: the planes to fill, on `lattice`.
-    blended, taps: working space, for a row of the source and for where each lane reads in it.
-    """
+def fill_tiles(
+    pyramid: Pyramid, places: np.ndarray, lattice: Lattice, colour: bool, space: TileSpace
+) -> None:
+    """`sample_tiles`, for (tiles, 4) places. Each comes from the smallest octave that is large enough."""
+    pixels, blended, taps = space
     start = lattice.start
     for index in range(len(places)):
         step, top, left, rows = peek_tuple(places, 4 * index, 4)

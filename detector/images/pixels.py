@@ -7,17 +7,7 @@ from detector.errors import ImageError
 from detector.images.levels import WHITE, to_8_bits
 
 MAX_PIXELS = 250_000_000
-NEUTRAL = 128  # the chroma of grey
-
-_STRIP_PIXELS = 80_000  # of chroma made at a time, so that the steps between stay in the cache
 _TO_GREY = {"bgr": cv2.COLOR_BGR2GRAY, "rgb": cv2.COLOR_RGB2GRAY}
-# Cr and Cb from red, green and blue, as JPEG and OpenCV define them. The third row is unused: OpenCV's
-# transform is fast only from three channels to three.
-_FROM_RGB = np.array([[0.5, -0.418688, -0.081312], [-0.168736, -0.331264, 0.5], [0, 0, 0]])
-_TO_CHROMA = {
-    "rgb": np.column_stack([_FROM_RGB, np.full(3, NEUTRAL)]),
-    "bgr": np.column_stack([_FROM_RGB[:, ::-1], np.full(3, NEUTRAL)]),
-}
 
 
 def check_size(width: int, height: int, upsampling: float, name: str) -> None:
@@ -77,19 +67,3 @@ def to_bgr(pixels: np.ndarray, channels: str) -> np.ndarray:
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
     return pixels if channels == "bgr" else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-
-
-def to_chroma(pixels: np.ndarray, channels: str, gain: float) -> np.ndarray:
-    """The planes Cr and Cb of each 2x2 pixels, `gain` times as far from neutral.
-
-    An odd last row or column is left out, unless it is the only one.
-    """
-    matrix = _TO_CHROMA[channels] if gain == 1 else _TO_CHROMA[channels] * (gain, gain, gain, 1)
-    height, width = max(pixels.shape[0] // 2, 1), max(pixels.shape[1] // 2, 1)
-    planes, rows = np.empty((3, height, width), np.uint8), _STRIP_PIXELS // width + 1
-    for top in range(0, height, rows):
-        bottom = min(top + rows, height)
-        strip = pixels[2 * top : 2 * bottom, : 2 * width]
-        halved = cv2.resize(strip, (width, bottom - top), interpolation=cv2.INTER_AREA)
-        cv2.split(cv2.transform(halved, matrix), [plane[top:bottom] for plane in planes])
-    return planes[:2]

@@ -19,11 +19,12 @@ from detector.images.pixels import (
     check_size,
     flatten,
     to_bgr,
-    to_chroma,
     to_grey,
 )
+from detector.threads import Mapper
 
 if TYPE_CHECKING:
+    from detector.features.pyramid import Pyramid
     from detector.images.decoding import Source
 
 ImageLike: TypeAlias = "str | os.PathLike[str] | IO[bytes] | Source | np.ndarray"
@@ -39,6 +40,7 @@ class Picture:
     scale: int = 1  # full pixels per grey pixel
     chroma: np.ndarray | None = None  # (2, h // 2, w // 2) uint8: Cr and Cb of each 2x2 of `grey`'s pixels
     pages: int = 1  # in the file; only the first is read
+    room: Pyramid | None = None  # a pyramid, not yet halved, if `grey` and `chroma` are its first octave
 
 
 def load_picture(
@@ -49,6 +51,7 @@ def load_picture(
     reduction: float = 1.0,
     upsampling: float = 1.0,
     name: str | None = None,
+    mapper: Mapper = map,
 ) -> Picture:
     """Read an image for a search. Arrays are BGR(A), as OpenCV's are, unless `channels` is "rgb".
 
@@ -57,20 +60,31 @@ def load_picture(
     which the search will enlarge the picture, which counts towards the pixel limit. Errors start with `name`.
     """
     decoded, orientation, (width, height) = _decode(image, channels, colour, reduction, upsampling, name)
-    pixels = decoded.pixels
-    if colour and (pixels.shape[0] % 2 or pixels.shape[1] % 2):
+    if colour and decoded.pixels.ndim == 3:
+        grey, chroma, room = _colour_planes(decoded, orientation, mapper)
+    else:
+        grey, _ = lift(upright(to_grey(decoded.pixels, decoded.channels), orientation), decoded.pixels)
+        grey, chroma, room = grey if grey.flags.carray else grey.copy(), None, None
+    return Picture(grey, width, height, decoded.scale, chroma, decoded.pages, room)
+
+
+def _colour_planes(
+    decoded: Decoded, orientation: int, mapper: Mapper
+) -> tuple[np.ndarray, np.ndarray, Pyramid | None]:
+    """Upright grey and chroma; and the pyramid that they lie in, unless they had to be turned or lifted."""
+    from detector.images.planes import split  # only a search need wait for Numba
+
+    pixels, (height, width, _) = decoded.pixels, decoded.pixels.shape
+    if orientation != UPRIGHT and (height % 2 or width % 2):
         # Turning the finished planes is faster, but here would pair the wrong rows or columns.
         pixels, orientation = upright(pixels, orientation), UPRIGHT
-    grey, gain = lift(upright(to_grey(pixels, decoded.channels), orientation), pixels)
-    chroma = None
-    if colour and pixels.ndim == 3:
-        chroma = to_chroma(pixels, decoded.channels, gain)
-        if orientation != UPRIGHT:
-            chroma = np.stack([upright(plane, orientation) for plane in chroma])
-    # Numba would compile its kernels again for a read-only array.
-    return Picture(
-        grey if grey.flags.carray else grey.copy(), width, height, decoded.scale, chroma, decoded.pages
-    )
+        height, width, _ = pixels.shape
+    room = split(pixels, decoded.channels, mapper=mapper)
+    grey, gain = lift(upright(room.grey()[:height, :width], orientation), pixels)
+    chroma = (room if gain == 1 else split(pixels, decoded.channels, gain, mapper)).chroma()
+    if orientation != UPRIGHT:
+        return grey, np.stack([upright(plane, orientation) for plane in chroma]), None
+    return grey, chroma, room if gain == 1 else None
 
 
 def read_grey(image: ImageLike, *, channels: str = "bgr") -> np.ndarray:

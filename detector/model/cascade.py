@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detector.model.stage import Grouping, Stage
 
-_SHARES, _USUAL_SHARE = (1e-4, 1.0), 0.01  # of a photo, that a box covers
 _LOWEST_LOG_ODDS = -50
 _CONFIDENCE_SCALE = 1e12  # in later digits, CPUs' exp may differ
 
@@ -49,8 +49,10 @@ class Cascade:
     views: tuple[View, ...]  # told by the closing stage's head, or else one for each of the last detectors
     exclusion: Grouping | None = None  # detections of a class that are too close to be both likely
     point_names: tuple[str, ...] = ()
+    point_twins: tuple[int, ...] = ()  # what each point becomes in a mirror; empty if none may be used
     closing: Stage | None = None  # looks at each merged detection, for its points and view
-    size_gain: float = 0.0  # see `size_prior`
+    close_up: float | None = None  # windows that fill this share of the image are scanned at twice the scales
+    size_gain: float = 0.0  # score for each factor e in the share of the photo that a box covers
     slope: float = 1.0  # a detection's log odds are slope * score + intercept,
     intercept: float = 0.0
     prior: float = 1.0  # where images hold this many objects on average
@@ -58,15 +60,13 @@ class Cascade:
     training: Mapping[str, Any] = field(default_factory=dict)  # free notes: the data, and held-out figures
     first_fingerprint: str | None = None  # of the format-1 file that it was converted from
 
+    @cached_property
+    def passes(self) -> tuple[Stage, ...]:
+        """The stages as a search goes through them: one that judges twice is here twice."""
+        return tuple(part for stage in self.stages for part in stage.as_passes())
+
     def all_stages(self) -> tuple[Stage, ...]:
         return (*self.stages, self.closing) if self.closing else self.stages
-
-    def size_prior(self, shares: np.ndarray) -> np.ndarray:
-        """What is added to the scores of boxes that cover these shares of their photo.
-
-        A photo has far more small windows than large ones, but not so many more small objects.
-        """
-        return (self.size_gain * np.log(shares.clip(*_SHARES) / _USUAL_SHARE)).round(3)
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
         odds_against = np.exp(-np.maximum(self.slope * scores + self.intercept, _LOWEST_LOG_ODDS))

@@ -40,6 +40,7 @@ def check(model: Cascade) -> None:
     sizes = model.sizes
     lengths = sizes.smallest, sizes.scanned_from, sizes.photo_side or 1
     require(all(1 <= length < _LARGE for length in lengths), "sizes")
+    require(model.close_up is None or _positive(model.close_up), "sizes")
     require(0 <= sizes.least_familiar <= sizes.most_familiar, "sizes")
     require(1 <= sizes.overflow <= _MOST_OVERFLOW and 0 <= model.tilt <= 180, "sizes")
     shares = (*model.pruning, *model.merging, *(model.exclusion or ()))
@@ -49,9 +50,12 @@ def check(model: Cascade) -> None:
     require(all(0 <= (view.azimuth or 0) <= 360 for view in model.views), "azimuth")
     for depth, stage in enumerate(model.all_stages()):
         _check_stage(model, stage, scanned=depth == 0)
+    require(not model.closing or model.closing.floor is None, "floor")
     told = model.closing.head_outputs() if model.closing else {}
     require(VIEW_HEAD in told or len(model.views) == len(model.stages[-1].detectors), "views")
     require((POINTS in told) == bool(model.point_names), "points")
+    require(all(type(twin) is int for twin in model.point_twins), "points")
+    require(sorted(model.point_twins) in ([], list(range(len(model.point_names)))), "points")
 
 
 def _check_stage(model: Cascade, stage: Stage, scanned: bool) -> None:
@@ -61,6 +65,9 @@ def _check_stage(model: Cascade, stage: Stage, scanned: bool) -> None:
         require(not scanned and min(stage.rows, stage.columns) >= POSE_CELLS, "window")
     require(stage.width == UNSTRETCHED or (not scanned and 1 <= stage.width <= _MOST_HEIGHT), "width")
     require(0 <= stage.carry <= 1 <= stage.zoom <= _MOST_ZOOM, "stage")
+    require(isinstance(stage.mirrored, bool) and 0 <= (stage.second_carry or 0) <= 1, "mirror")
+    ways_asked = stage.mirrored + (stage.second_carry is not None)
+    require(ways_asked <= (0 if scanned or stage is model.closing else 1), "mirror")
     require(math.isfinite(stage.floor or 0) and 0 <= (stage.behind or 0) < _LARGE, "floor")
     require(1 <= len(stage.detectors) <= _MOST_DETECTORS, "detectors")
     expected = head_sizes(len(model.point_names), len(model.views))

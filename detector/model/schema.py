@@ -25,11 +25,13 @@ def describe(model: Cascade, arrays: Arrays) -> Record:
         ],
         "views": [{"name": view.name, "azimuth": view.azimuth} for view in model.views],
         "points": list(model.point_names),
+        "point_twins": list(model.point_twins),
         "stages": [
             _describe_stage(stage, f"stage{depth}", arrays) for depth, stage in enumerate(model.stages)
         ],
         "closing": model.closing and _describe_stage(model.closing, "closing", arrays),
         "scales": model.scales,
+        "close_up": model.close_up,
         "sizes": {
             "smallest": model.sizes.smallest,
             "scanned_from": model.sizes.scanned_from,
@@ -69,6 +71,8 @@ def _describe_stage(stage: Stage, name: str, arrays: Arrays) -> Record:
         "floor": stage.floor,
         "zoom": stage.zoom,
         "behind": stage.behind,
+        "mirrored": stage.mirrored,
+        "second_carry": stage.second_carry,
         "detectors": [
             _describe_detector(detector, f"{name}.{index}", arrays)
             for index, detector in enumerate(stage.detectors)
@@ -104,9 +108,11 @@ def build(record: Record, arrays: Mapping[str, np.ndarray]) -> Cascade:
         outlines=np.array(outlines),
         views=tuple(View(**view) for view in record["views"]),
         point_names=tuple(record["points"]),
+        point_twins=tuple(record["point_twins"]),
         stages=tuple(_build_stage(stage, arrays) for stage in record["stages"]),
         closing=record["closing"] and _build_stage(record["closing"], arrays),
         scales=record["scales"],
+        close_up=record["close_up"],
         sizes=Sizes(**record["sizes"]),
         tilt=record["tilt"],
         pruning=Grouping(**record["pruning"]),

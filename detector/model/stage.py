@@ -34,6 +34,10 @@ class Grouping(NamedTuple):
     overlap: float  # from this IoU,
     inside: float  # or from this share of its area inside the other; 1 or more for never
 
+    def as_numbers(self) -> Grouping:
+        """As floats, however they were written, so that a kernel is compiled once."""
+        return Grouping(float(self.overlap), float(self.inside))
+
 
 @dataclass(frozen=True, eq=False)
 class Detector:
@@ -62,6 +66,16 @@ class Stage:
     floor: float | None = None  # the score that a later stage's candidates must reach
     zoom: float = 1.0  # above 1, it sees each candidate twice: so much larger, and so much smaller
     behind: float | None = None  # it skips candidates that trail another on the same object by more than this
+    mirrored: bool = False  # it sees its candidates in a mirror
+    # If it judges twice, first in a mirror: the share of the first pass's score that the second starts from.
+    second_carry: float | None = None
+
+    def as_passes(self) -> tuple[Stage, ...]:
+        """This stage as one that judges once, or as two."""
+        if self.second_carry is None:
+            return (self,)
+        once = replace(self, second_carry=None)
+        return replace(once, mirrored=True), replace(once, carry=self.second_carry, floor=None, zoom=1.0)
 
     def head_outputs(self) -> dict[str, slice]:
         """Where each head lies among the outputs of all heads. Every detector has the same heads."""

@@ -75,7 +75,8 @@ class Model(Cascade):
         `tilt` is how far objects may be turned, in degrees: 180 searches all round.
         """
         settings = Settings(min_size, max_size, min_confidence, prior, miss_cost, false_alarm_cost, tilt)
-        return search([self], read_for([self], image, settings, channels=channels), settings, threads)
+        picture = read_for([self], image, settings, channels=channels, threads=threads)
+        return search([self], picture, settings, threads)
 
     def to_bytes(self) -> bytes:
         return to_bytes(self)
@@ -123,4 +124,6 @@ def detect(
     if unknown := settings.keys() - {field.name for field in fields(Settings)}:
         raise DetectorError(f"no setting is called {', '.join(sorted(unknown))}")
     loaded, chosen = load_all(models), Settings(**settings)
-    return search(loaded, read_for(loaded, image, chosen, channels=channels), chosen, threads)
+    return search(
+        loaded, read_for(loaded, image, chosen, channels=channels, threads=threads), chosen, threads
+    )

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from detector.engine.closing import describe
+from detector.engine.ladder import ScanRequest
 from detector.engine.merge import Objects, merge
 from detector.engine.narrowing import narrow
-from detector.engine.scan import ScanRequest, scan
+from detector.engine.scan import scan
 from detector.engine.trace import Trace
-from detector.engine.turning import further_turns, scan_turned
+from detector.engine.turning import Turn, further_turns, scan_turned
 from detector.errors import DetectorError
 from detector.features.banks import BANKS
-from detector.features.jit import kernel
-from detector.features.poses import ASPECT, HEIGHT, PIXEL, SCORE, TILT, X, Y
-from detector.features.pyramid import Pyramid
+from detector.features.poses import PIXEL
+from detector.features.pyramid import Planes, Pyramid
 from detector.images import Picture, load_picture
 from detector.model.cascade import Cascade
 from detector.results.detections import Detections
+from detector.search.reporting import report
 from detector.search.settings import Settings
 from detector.search.sizes import Heights, heights, is_familiar
 from detector.threads import Mapper, mapping
@@ -37,6 +37,7 @@ def read_for(
     *,
     channels: str = "bgr",
     name: str | None = None,
+    threads: int = 1,
 ) -> Picture:
     """Read an image as these models need it: in colour or not, and no larger than is useful."""
     if not models:
@@ -47,21 +48,24 @@ def read_for(
         reduction = min(reduction, smallest / max(stage.height for stage in model.stages))
         upsampling = max(upsampling, model.stages[0].height / smallest)
         colour = colour or any(BANKS[stage.bank].colour for stage in model.all_stages())
-    return load_picture(
-        image, channels=channels, reduction=max(reduction, 1), upsampling=upsampling, colour=colour, name=name
-    )
+    with mapping(threads, kept=True) as mapper:
+        return load_picture(
+            image, channels=channels, reduction=max(reduction, 1), upsampling=upsampling, colour=colour,
+            name=name, mapper=mapper,
+        )  # fmt: skip
+
+
+def pyramid_of(picture: Picture, mapper: Mapper = map) -> Pyramid:
+    return picture.room.halved(mapper) if picture.room else Pyramid.of([(picture.grey, picture.chroma)])
 
 
 def search(models: Sequence[Cascade], picture: Picture, settings: Settings, threads: int = 1) -> Detections:
-    pyramid, names = Pyramid.of([(picture.grey, picture.chroma)]), class_names(models)
     with mapping(threads, kept=True) as mapper:
-        found = find(models, pyramid, picture, settings, mapper)
-    return Detections.join(
-        [
-            report(model, pyramid, picture, settings, objects, names)
-            for model, objects in zip(models, found, strict=True)
-        ]
-    )
+        pyramid, names = pyramid_of(picture, mapper), class_names(models)
+        found = zip(models, find(models, pyramid, picture, settings, mapper), strict=True)
+        return Detections.join(
+            [report(model, pyramid, picture, settings, own, names, mapper) for model, own in found]
+        )
 
 
 def scan_request(model: Cascade, sought: Heights) -> ScanRequest:
@@ -72,6 +76,7 @@ def scan_request(model: Cascade, sought: Heights) -> ScanRequest:
         sought.largest,
         model.sizes.overflow,
         len(model.classes),
+        model.close_up,
     )
 
 
@@ -89,71 +94,11 @@ def find(
     ):
         if settings.tilt:
             turns = further_turns(model.tilt, settings.tilt)
-            poses = np.concatenate(
-                [poses, *(scan_turned(pyramid, 0, turn, request, mapper) for turn in turns)]
-            )
+            known: dict[Turn, Planes] = {}
+            turned = [scan_turned(pyramid, 0, turn, request, mapper, known=known) for turn in turns]
+            poses = np.concatenate([poses, *turned])
         if is_familiar(model, picture.width * picture.height):
             poses[:, PIXEL] = picture.scale
         candidates = narrow(pyramid, model, poses, mapper, trace)
         found.append(merge(model, candidates, sizes.smallest, sizes.largest, picture.grey.size))
     return found
-
-
-def reported(
-    model: Cascade, picture: Picture, settings: Settings, objects: Objects
-) -> tuple[Objects, np.ndarray]:
-    """The objects that are sure enough, and their boxes in the full picture."""
-    sought = heights(model, settings, picture.width * picture.height)
-    kept = model.confidence(objects.boxes[:, SCORE]) >= settings.threshold(model.prior)
-    xyxy = np.empty((len(kept), 4))
-    _frame(
-        objects.boxes, float(picture.scale), float(sought.smallest), float(sought.largest),
-        picture.width, picture.height, xyxy, kept,
-    )  # fmt: skip
-    return objects.select(kept), xyxy[kept]
-
-
-def report(
-    model: Cascade,
-    pyramid: Pyramid,
-    picture: Picture,
-    settings: Settings,
-    objects: Objects,
-    names: Sequence[str],
-) -> Detections:
-    """A model's objects as detections. `names` are the classes of all models in the search."""
-    objects, xyxy = reported(model, picture, settings, objects)
-    details, scores = describe(pyramid, model, objects), objects.boxes[:, SCORE]
-    return Detections(
-        xyxy=xyxy,
-        confidence=model.confidence(scores),
-        score=scores,
-        label=np.array(model.classes)[objects.labels],
-        class_id=np.array([names.index(name) for name in model.classes])[objects.labels],
-        view=np.array([view.name for view in model.views])[details.views],
-        azimuth=np.array([view.azimuth for view in model.views], float)[details.views],
-        angle=((np.degrees(objects.boxes[:, TILT]) + 180) % 360 - 180).round(2),
-        keypoints=(details.points * picture.scale).round(2),
-    )
-
-
-@kernel
-def _frame(
-    poses: np.ndarray, scale: float, lowest: float, highest: float, width: int, height: int,
-    xyxy: np.ndarray, kept: np.ndarray,
-) -> None:  # fmt: skip
-    """Fill `xyxy` with boxes of a height that was asked for, cut to the picture and to 0.01 pixel.
-
-    scale: the picture's pixels in one of the poses'.
-    kept: one flag for each pose, which is cleared if nothing is left of its box.
-    """
-    for index in range(len(poses)):
-        half = min(max(poses[index, HEIGHT] * scale, lowest), highest) / 2
-        for axis, reach, edge in ((X, half * poses[index, ASPECT], width), (Y, half, height)):
-            centre = poses[index, axis] * scale
-            start, end = (
-                round(100 * max(centre - reach, 0)) / 100,
-                round(100 * min(centre + reach, edge)) / 100,
-            )
-            xyxy[index, axis], xyxy[index, axis + 2] = start, end
-            kept[index] &= start < end

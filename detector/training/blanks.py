@@ -1,7 +1,8 @@
 """Stages before anything is learnt: their windows, their heads, and the look-ups that each round adds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from detector.training.subject import Subject
 
 SCORES = "scores"  # names a detector's list of scores, beside its heads' names
 _HEAD_UNITS = {BOX: 1 / 1024, ANGLE: 1 / 1024, TURN: 1 / 512, POINTS: 1 / 2048, VIEW_HEAD: SCORE_UNIT}
+DRAW_WORTH = 64  # look-ups that a draw of samples for refining counts as, in the progress bar
 _WIDEST_ANGLE = 60  # degrees of tilt that an angle head can tell; beyond, it takes a turn head
 _MOST_EXPERTS = 16  # score outputs, up to which each has box outputs of its own
 
@@ -61,6 +63,19 @@ def _cells_round(side: float, recipe: StageRecipe) -> int:
     return max(2 * math.ceil(cells / 2), POSE_CELLS)
 
 
+def lists_of(stage: Stage) -> dict[str, Lookups]:
+    """The scores and each head of a stage in training, by name."""
+    (detector,) = stage.detectors
+    return {SCORES: detector.scores} | {head: lookups for head, (lookups,) in detector.heads.items()}
+
+
+def with_lists(stage: Stage, lists: Mapping[str, Lookups]) -> Stage:
+    """The reverse of `lists_of`."""
+    (detector,) = stage.detectors
+    heads = {head: (lists[head],) for head in detector.heads}
+    return replace(stage, detectors=(Detector(detector.aspect, lists[SCORES], heads),))
+
+
 def is_blank(stage: Stage) -> bool:
     """Whether its scores have no look-ups yet."""
     return not len(stage.detectors[0].scores)
@@ -94,4 +109,6 @@ def lookups_added(plan: Round, stage: Stage) -> dict[str, int]:
 
 
 def lookups_to_learn(recipe: StageRecipe, stage: Stage) -> int:
-    return sum(sum(lookups_added(plan, stage).values()) for plan in recipe.rounds)
+    return sum(
+        sum(lookups_added(plan, stage).values()) + DRAW_WORTH * plan.refining for plan in recipe.rounds
+    )

@@ -102,9 +102,8 @@ class ImprovingRun(Run):
         for model in super().continue_from(model, advance):  # noqa: B020 (the last is wanted below)
             yield model
         if not self.closing_start:
-            yield replace(
-                model, closing=earlier.closing, views=earlier.views, point_names=earlier.point_names
-            )
+            told = "closing", "views", "point_names", "point_twins"
+            yield replace(model, **{name: getattr(earlier, name) for name in told})
 
 
 def _half(lookups: int) -> int:

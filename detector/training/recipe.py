@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from detector.features.banks import COLOUR_BANK, PATCH_BANK
+from detector.model.lookups import RUN
 
 _LEAST_EFFORT = 0.35
 _FEW_EFFORT, _ISOLATED = 0.45, 0.3  # below this effort, so many samples are isolated
+_DRAWS_BETWEEN = 2  # for refining, between two rounds
 _CROP_CONTEXT = 0.04
 _STEP, _FEWEST = 32, 64  # look-ups, where they are lessened
 
@@ -20,6 +22,7 @@ class Variation:
     tilt: float = 30  # degrees, unless the user says otherwise; long objects lean less
     leaning: float = 0.25  # the share of samples tilted anywhere up to that; the rest stay nearly upright
     upright_spread: float = 0.15  # of the rest, as a share of the tilt
+    upended: float = 0.0  # the share of background that is turned any way at all, which makes more of it
     gain_spread: float = 0.2  # of the log of the contrast
     offset_spread: float = 12  # of the brightness, in grey levels
     curve_spread: float = 0.3  # of the bend in the tone curve
@@ -59,6 +62,7 @@ class Round:
     heads: int = 0  # and to each of its heads
     shrink: float = 0.2  # the part of each new table that is kept, since attributes are far from independent
     recount: float = 0.0  # the same, for corrections to the tables that earlier rounds counted
+    refining: int = 0  # further draws, on which all tables are corrected together. A scan needs `scores` too
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ class StageRecipe:
     zoom: float = 1.0  # above 1, a search sees each candidate twice: so much larger, and so much smaller
     large_zoom: float | None = None  # in its place, if the objects are large
     behind: float | None = None  # it skips candidates that trail their object's best by more
+    second_carry: float | None = None  # of its score, for a second pass: see `Stage`. It needs mirroring
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,7 @@ class Recipe:
     closing: StageRecipe  # for views and points, if the data has them
     variation: Variation = Variation()
     scales: int = 2  # scanned in an octave
+    close_up: float | None = None  # twice as many, for windows that fill this share of a photo
     large: float = 2.5  # objects are large if the smallest are so many times as high as the scan's
     size_gain: float = 0.0  # score for each factor e in the share of the photo that a box covers
     balance: float = 0.5  # 0 draws classes and views as often as the data has them, and 1 equally often
@@ -112,6 +118,12 @@ def rounds(scores: int, heads: int, growing: int = 1, recounting: int = 2) -> tu
         for done in range(growing)
     )
     return (*growth, *(Round(recount=0.2 / (done + 2)) for done in range(recounting)))
+
+
+def refined_rounds(scores: int, heads: int, growing: int, refining: int) -> tuple[Round, ...]:
+    """For plenty of examples: rounds that share out these look-ups, and so many draws after the last."""
+    plan = Round(scores // growing // RUN * RUN, heads // growing // RUN * RUN, refining=_DRAWS_BETWEEN)
+    return (*(plan,) * (growing - 1), replace(plan, refining=refining))
 
 
 DEFAULT = Recipe(
@@ -139,6 +151,7 @@ DEFAULT = Recipe(
             "detail", size=36, context=0.1, rounds=rounds(2048, 384, growing=2), samples=120_000,
             jitter=Jitter(shift=0.07, size=0.1, aspect=0.13, degrees=5), passing=250, stretched=True,
             wrong_fit=0.35, right_fit=0.65, searches=3, hard_weight=0.3, behind=3, carry=0.6, large_zoom=1.1,
+            second_carry=0.6,
         ),
     ),
     closing=StageRecipe(

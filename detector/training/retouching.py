@@ -15,7 +15,7 @@ from detector.features.simd import LANES, at_least, high_product, keep, larger, 
 SIDES = 4
 LEFT, RIGHT, TOP, BOTTOM = range(SIDES)
 PHOTO = 0  # how far the photo reaches; beyond, its edge repeats
-CLEAR = PHOTO + SIDES  # beyond this, background is shown
+CLEAR = PHOTO + SIDES  # beyond this, the patch fades into background
 MIRROR = CLEAR + SIDES  # beyond this, the patch is reflected
 COVER = MIRROR + SIDES  # within this, background is shown
 _FIRST_NUMBER = COVER + SIDES
@@ -47,6 +47,8 @@ CHROMA_UNIT = _PRODUCT * CAST_UNIT // _CHROMA_HEADROOM
 
 _GREY = TOP_LEFT  # as a plane, it stands for all four of a cell's grey pixels
 _BLUR_PASSES = 2
+_FADE_BITS = 3
+FADE = 1 << _FADE_BITS  # pixels
 _COVER_SHIFT = 2  # pixels to the left, since the cover's shifted lanes run on into the next cell
 _NOISE = np.random.default_rng(0).integers(-(2**15), 2**15, 1 << 16, np.int16)
 
@@ -142,16 +144,30 @@ def _reflected(index: int, first: int, end: int) -> int:
 def _cover(
     pixels: np.ndarray, lattice: Lattice, plane: int, changes: np.ndarray, background: np.ndarray
 ) -> None:
+    """Show background in the cover, and fade into it beyond the clear part: a seam would give a box away."""
     rows, columns, side = _shape(lattice, plane)
     for y in range(rows):
-        clear_row = _within(changes, CLEAR + TOP, y, rows, side)
+        rows_beyond = _beyond(changes, CLEAR + TOP, y, rows, side)
         covered_row = _within(changes, COVER + TOP, y, rows, side)
         for x in range(columns):
-            clear = clear_row & _within(changes, CLEAR + LEFT, x, columns, side)
+            beyond = larger(rows_beyond, _beyond(changes, CLEAR + LEFT, x, columns, side))
             covered = covered_row & _within(changes, COVER + LEFT, x, columns, side)
             at = _at(lattice, plane, y, x)
-            cover = load(background, _at(lattice, plane, y, max(x - _COVER_SHIFT, 0)))
-            store(pixels, at, keep(load(pixels, at), clear & ~covered, cover))
+            own, cover = load(pixels, at), load(background, _at(lattice, plane, y, max(x - _COVER_SHIFT, 0)))
+            faded = own + ((cover - own) * smaller(larger(beyond, 0), FADE) >> _FADE_BITS)
+            store(pixels, at, keep(faded, ~covered, cover))
+
+
+@inline
+def _beyond(changes: np.ndarray, first_side: int, index: int, count: int, side: int) -> Any:
+    """By how many grey pixels this row or column lies outside a rectangle; 0 or less if it is `_within`."""
+    from_middle = (index - count // 2) * side
+    return (
+        smaller(
+            _field(changes, first_side) + from_middle, _field(changes, first_side + 1) - (from_middle + 1)
+        )
+        * -1
+    )
 
 
 @inline

@@ -1,7 +1,7 @@
 """One round of learning: measure a draw of samples, then add to the stage's scores and to each head."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from detector.features.patch_bands import SIZE_CELLS
 from detector.features.poses import IMAGE
 from detector.model.lookups import PLACE, PLACE_FIELDS, Lookups
-from detector.model.stage import TURN, VIEW_HEAD, Detector, Stage
-from detector.training.blanks import SCORES, is_blank, lookups_added
+from detector.model.stage import TURN, VIEW_HEAD, Stage
+from detector.training.blanks import SCORES, is_blank, lists_of, lookups_added, with_lists
 from detector.training.boosting import Booster
 from detector.training.goals import Estimation, Goal, Mixture, Separation, even_offset
 from detector.training.recipe import Round, StageRecipe
@@ -47,6 +47,21 @@ class Goals:
         self.subject, self.stage, self.recipe = subject, stage, recipe
         self.poses, self.weights = samples
         self.targets = targets_of(subject, stage, recipe, samples.poses)
+
+    def of_lists(
+        self, names: Iterable[str], sums: Mapping[str, np.ndarray], scanned: bool, own_shape: bool
+    ) -> dict[str, Goal]:
+        """The goals of the scores or heads with these names, given the sums of all lists."""
+        experts = self.experts(sums[SCORES])
+
+        def goal_of(name: str) -> Goal:
+            if name == SCORES:
+                return self.of_scores(sums[name], scanned)
+            if name == VIEW_HEAD:
+                return self.of_views(sums[name])
+            return self.of_numbers(name, sums[name], experts, own_shape)
+
+        return {name: goal_of(name) for name in names}
 
     def of_scores(self, sums: np.ndarray, scanned: bool = False) -> Separation:
         shares, looks = self.targets.shares, looks_of(self.stage, self.subject)
@@ -102,33 +117,24 @@ class RoundLearner:
 
     def learn(self, stage: Stage, samples: Samples, plan: Round, random: np.random.Generator) -> Stage:
         """The stage after one round on these samples."""
-        sampler, (detector,) = self.sampler, stage.detectors
-        lists = {SCORES: detector.scores} | {head: lookups for head, (lookups,) in detector.heads.items()}
-        added = lookups_added(plan, stage)
+        sampler, lists, added = self.sampler, lists_of(stage), lookups_added(plan, stage)
         changing = [name for name in lists if added[name] or (plan.recount and len(lists[name]))]
         if self.scanned and not plan.scores:  # its samples have no background, and are for the heads only
             changing = [name for name in changing if name != SCORES]
 
-        goals = Goals(sampler.subject, stage, self.recipe, self._prepared(stage, samples, random))
+        goals = Goals(sampler.subject, stage, self.recipe, self.prepared(stage, samples, random))
         windows = Windows(sampler.subject.scenes.pyramid, stage, self.scanned)
-        shown = self._varied(stage, goals.poses, goals.targets.shares > 0, random)
+        shown = self.varied(stage, goals.poses, goals.targets.shares > 0, random)
         recounted = [lists[name] for name in changing] if plan.recount else []
         wanted_places = sampler.recipe.coefficients if any(added.values()) else 0
         places = _places_to_measure(windows, recounted, wanted_places, random)
         measures = windows.measure(shown, places, list(lists.values()), sampler.mapper)
         sums = dict(zip(lists, measures.sums, strict=True))
-        experts = goals.experts(sums[SCORES])
-
-        def goal_of(name: str) -> Goal:
-            if name == SCORES:
-                return goals.of_scores(sums[name], self.scanned)
-            if name == VIEW_HEAD:
-                return goals.of_views(sums[name])
-            return goals.of_numbers(name, sums[name], experts, self.own_shape)
+        aims = goals.of_lists(changing, sums, self.scanned, self.own_shape)
 
         def learn_list(job: tuple[str, np.random.Generator]) -> Lookups:
             name, own_random = job
-            goal, lookups = goal_of(name), lists[name]
+            goal, lookups = aims[name], lists[name]
             if not goal.weights.any():
                 return lookups
             favoured = windows.bank.pose_places()
@@ -141,10 +147,9 @@ class RoundLearner:
 
         jobs = zip(changing, random.spawn(len(changing)), strict=True)
         lists.update(zip(changing, sampler.mapper(learn_list, jobs), strict=True))
-        heads = {head: (lists[head],) for head in detector.heads}
-        return replace(stage, detectors=(Detector(detector.aspect, lists[SCORES], heads),))
+        return with_lists(stage, lists)
 
-    def _prepared(self, stage: Stage, samples: Samples, random: np.random.Generator) -> Samples:
+    def prepared(self, stage: Stage, samples: Samples, random: np.random.Generator) -> Samples:
         """The samples that count at all, in whole blocks, each with the size that it is said to have."""
         counting = targets_of(self.sampler.subject, stage, self.recipe, samples.poses).weights
         weights = samples.weights * counting
@@ -152,7 +157,7 @@ class RoundLearner:
         poses, weights = kept.select(whole_blocks(len(kept.poses)))
         return Samples(self.sampler.with_sizes(poses, random), weights)
 
-    def _varied(
+    def varied(
         self, stage: Stage, poses: np.ndarray, is_object: np.ndarray, random: np.random.Generator
     ) -> Shown:
         variation, pyramid = self.sampler.recipe.variation, self.sampler.subject.scenes.pyramid

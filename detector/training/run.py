@@ -65,6 +65,7 @@ class Run:
             outlines=subject.outlines(random),
             stages=(),
             scales=self.recipe.scales,
+            close_up=self.recipe.close_up,
             sizes=sizes,
             tilt=subject.reach(),
             pruning=_PRUNING,
@@ -152,7 +153,14 @@ class Run:
         recipe, start = self.steps()[-1]
         closing = Learner(self.sampler(model), recipe, advance).closing(start, random)
         subject = self.subject
-        return replace(model, closing=closing, views=subject.views.views, point_names=subject.point_names)
+        twins = tuple(map(int, subject.point_mirror)) if subject.mirror else ()
+        return replace(
+            model,
+            closing=closing,
+            views=subject.views.views,
+            point_names=subject.point_names,
+            point_twins=twins,
+        )
 
     def sampler(self, model: Model, vet: bool = False) -> Sampler:
         """Photos with no box may just be unlabelled: they are background only if the model can `vet` them."""

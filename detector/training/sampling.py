@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detector.engine.judge import judge
-from detector.engine.scan import ScanRequest
+from detector.engine.ladder import ScanRequest
 from detector.engine.turning import Turn, scan_turned
 from detector.features.poses import (
     ASPECT,
@@ -153,7 +153,7 @@ class Sampler:
     def anywhere(self, count: int, stage: Stage, random: np.random.Generator) -> np.ndarray:
         """Windows spread over the background as a scan's are. Some will be on objects."""
         scenes = self.subject.scenes
-        smallest = np.array([self._smallest(image, stage) for image in self.sources])
+        smallest = self._smallest(self.sources, stage)
         windows = scenes.areas[self.sources] / smallest**2
         picks = random.choice(len(windows), count, p=windows / windows.sum())
         images, poses = self.sources[picks], blank_poses(count)
@@ -189,7 +189,7 @@ class Sampler:
             for image, turn in zip(images[first : first + _TASK], turns[first:], strict=False):
                 request = ScanRequest(
                     stages[0], self.recipe.scales, self._smallest(image, stages[0]), math.inf,
-                    self.sizes.overflow, len(subject.classes),
+                    self.sizes.overflow, len(subject.classes), self.recipe.close_up,
                 )  # fmt: skip
                 poses = scan_turned(scenes.pyramid, image, turn, request, peaks=peaks)
                 quota = math.ceil(most_per_pixel * scenes.areas[image])
@@ -219,14 +219,17 @@ class Sampler:
         complete = self.subject.scenes.complete[poses[:, IMAGE].astype(int)]
         return poses[complete & (matches.fits < fit) & (matches.ignored < _IGNORED)]
 
-    def _smallest(self, image: int, scanned: Stage) -> float:
-        """The height from which an image is scanned."""
-        usual = self.sizes.scanned_from * self.subject.scenes.scales[image]
-        return max(usual, scanned.height / _MOST_ENLARGED)
+    def _smallest(self, images: Any, scanned: Stage) -> Any:
+        """The height from which an image is scanned, or each of several."""
+        usual = self.sizes.scanned_from * self.subject.scenes.scales[images]
+        return np.maximum(usual, scanned.height / _MOST_ENLARGED)
 
     def _background_leans(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """Background is turned as most objects are."""
-        return self.leans(np.full(count, mostly(self.subject.all_round)), random)
+        """Background is turned as most objects are, or else upended."""
+        leans = self.leans(np.full(count, mostly(self.subject.all_round)), random)
+        upended = np.flatnonzero(random.random(count) < self.recipe.variation.upended)
+        leans[upended] = random.uniform(-math.pi, math.pi, len(upended))
+        return leans
 
     def _mirrorings(self, count: int, random: np.random.Generator) -> np.ndarray:
         return (random.random(count) < _MIRRORED_SHARE) & self.subject.mirror

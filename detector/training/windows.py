@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detector.engine.program import Program
-from detector.engine.sums import PATTERN_BYTES, sum_list
-from detector.features.banks import BANKS, OF_COLOUR
+from detector.engine.sums import EVERY, list_patterns, sum_list
+from detector.features.bands import OF_COLOUR
+from detector.features.banks import BANKS
 from detector.features.jit import kernel, scratch
 from detector.features.lattice import Lattice
 from detector.features.patches import sample_patches
@@ -21,6 +22,7 @@ from detector.training.retouching import vary
 
 _TASK = 32 * LANES  # windows that a thread takes at a time
 BLOCK = 64  # sample counts are multiples of it, on any CPU
+_NO_PLACES = np.empty((0, PLACE_FIELDS), np.int32)
 
 
 class Shown(NamedTuple):
@@ -34,6 +36,7 @@ class Shown(NamedTuple):
 class Measures(NamedTuple):
     bands: np.ndarray  # (places, windows) uint8, valid until the next measuring
     sums: list[np.ndarray]  # for each list of look-ups: (outputs, windows) int32
+    patterns: list[np.ndarray]  # if asked for, for each list: (vectors of windows, look-ups, LANES) uint8
 
 
 class Windows:
@@ -59,18 +62,19 @@ class Windows:
         return places[~np.isin(self.bank.names, list(OF_COLOUR))[places[:, BAND]]]
 
     def measure(
-        self, shown: Shown, places: np.ndarray, lists: Sequence[Lookups] = (), mapper: Mapper = map
-    ) -> Measures:
+        self, shown: Shown, places: np.ndarray, lists: Sequence[Lookups] = (), mapper: Mapper = map,
+        keep_patterns: bool = False,
+    ) -> Measures:  # fmt: skip
         """The windows' bands at these places, and what each list of look-ups adds up to."""
         count, lattice = len(shown.poses), self.lattice
         size = len(places) * count
         matrix = scratch("matrix", size, np.uint8)[:size].reshape(len(places), count)
         sums = [np.empty((lookups.outputs, count), np.int32) for lookups in lists]
-        offsets, program = lattice.offsets(places), Program.of(lists) if lists else None
-        program_offsets = program and lattice.offsets(program.places.T)
+        kept = [np.empty((count // LANES, len(own), LANES), np.uint8) for own in lists if keep_patterns]
+        offsets, program = lattice.offsets(places.T.astype(np.int32)), Program.of(lists) if lists else None
+        program_offsets = program and lattice.offsets(program.places)
 
         def measure_part(start: int) -> None:
-            patterns = scratch("patterns", PATTERN_BYTES, np.uint8)
             if shown.covers is not None:
                 first_cover = start // _TASK * LANES
                 cover_poses = shown.covers.take(range(first_cover, first_cover + LANES), axis=0, mode="wrap")
@@ -84,15 +88,30 @@ class Windows:
                 _copy_block(bands, self.origin, offsets, matrix, first)
                 for index, whole in enumerate(sums):
                     part = np.empty(len(whole) * LANES, np.int32)
-                    sum_list(bands, (self.origin,), program_offsets, program, index, patterns, part)
+                    sum_list(
+                        bands,
+                        (self.origin,),
+                        program_offsets,
+                        program,
+                        index,
+                        EVERY,
+                        np.empty(len(part), np.uint16),
+                        part,
+                    )
                     whole[:, block] = part.reshape(-1, LANES)
+                for index, own in enumerate(kept):
+                    list_patterns(bands, self.origin, program_offsets, program, index, own[first // LANES])
 
         list(mapper(measure_part, range(0, count, _TASK)))
-        return Measures(matrix, sums)
+        return Measures(matrix, sums, kept)
 
     def sums(self, shown: Shown, lists: Sequence[Lookups], mapper: Mapper = map) -> list[np.ndarray]:
         """Only the sums of `measure`."""
-        return self.measure(shown, np.empty((0, PLACE_FIELDS), np.int32), lists, mapper).sums
+        return self.measure(shown, _NO_PLACES, lists, mapper).sums
+
+    def patterns(self, shown: Shown, lists: Sequence[Lookups], mapper: Mapper = map) -> Measures:
+        """The sums, and each look-up's patterns."""
+        return self.measure(shown, _NO_PLACES, lists, mapper, keep_patterns=True)
 
     def _pixels(self, poses: np.ndarray) -> np.ndarray:
         return sample_patches(

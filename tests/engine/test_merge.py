@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from synthetic import model_of, random_poses
 
 from detector.boxes import areas, ious, shared_areas
-from detector.engine.grouping import group, prune
+from detector.engine.grouping import group, prune, room_for_groups
 from detector.engine.merge import merge
+from detector.engine.sorting import FALLING, RISING, sort_rows
 from detector.features.poses import (
     ASPECT,
     CLASS_SCORES,
@@ -56,16 +57,24 @@ def merged(model, poses):
     return merge(model, poses, 0, math.inf, PHOTO_AREA)
 
 
+@given(st.lists(st.integers(0, 20), max_size=150), st.sampled_from([RISING, FALLING]))
+def test_rows_are_sorted_as_by_a_stable_sort(keys, direction):
+    rows, (order, spare) = np.array([keys, keys], float).T.copy(), np.empty((2, len(keys)), np.int64)
+    sort_rows(rows, 1, direction, order, spare)
+    assert order.tolist() == np.argsort(direction * rows[:, 1], kind="stable").tolist()
+
+
 @given(crowds, rules, st.integers(1, 3))
 def test_a_group_pools_the_candidates_of_its_class_that_agree_with_the_best(poses, rule, classes):
     labels = np.arange(len(poses)) % classes
-    groups, expected = group(poses, rule, labels), list(naive_groups(poses, labels, rule))
-    assert groups.leaders.tolist() == [members[0] for members, _ in expected]
-    for found, (members, iou) in zip(groups.merged, expected, strict=True):
+    groups, expected = room_for_groups(len(poses)), list(naive_groups(poses, labels, rule))
+    count = group(poses, labels, rule, groups)
+    assert groups.leaders[:count].tolist() == [members[0] for members, _ in expected]
+    for found, (members, iou) in zip(groups.merged[:count], expected, strict=True):
         pooled, weights = poses[members[0]].copy(), (iou >= 0.5) * np.exp(poses[members, SCORE] / 2)
         pooled[:TILT] = np.average(poses[members, :TILT], axis=0, weights=weights)
         pooled[SCORE] = 2 * np.log(weights.sum())
-        np.testing.assert_allclose(found, pooled, atol=1 / 512)
+        np.testing.assert_allclose(found, pooled[: len(found)], atol=1 / 512)
         assert (groups.best_scores[members] == poses[members[0], SCORE]).all()
 
 

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from naive import assert_same_poses
 from synthetic import random_stage
 
-from detector.engine.scan import ScanRequest, scan
-from detector.engine.tiling import tiles
-from detector.engine.turning import Turn, further_turns, scan_turned
+from detector.engine.ladder import ScanRequest
+from detector.engine.scan import scan
+from detector.engine.tiling import COLUMNS, LEFT, ROWS, TOP, Margins, stacks
+from detector.engine.turning import Turn, further_turns, scan_turned, turned_planes
 from detector.features.banks import BANKS, COLOUR_BANK, GREY_BANK
 from detector.features.lattice import Lattice
 from detector.features.poses import (
@@ -31,16 +32,24 @@ from detector.model.lookups import FIELDS, NEVER, RUN, WIDTH, Lookups
 from detector.model.stage import Detector, Stage
 
 
+def tiles(step, height, width):
+    return np.concatenate(
+        [stack.tiles for stack in stacks(np.array([step], float), height, width, Margins(4, 4))]
+    )
+
+
 def naive_scan(pyramid, request, peaks):
     """Every window of every scale, with no tiles."""
     stage, reach, hits = request.stage, BANKS[request.stage.bank].reach, []
     for step in request.steps(*pyramid.sizes[0]):
-        first, *_, last = tiles(step, *pyramid.sizes[0]) * 2
-        rows, columns = last.top + last.rows - first.top, last.left + last.columns - first.left
+        first, *_, last = tiles(step, *pyramid.sizes[0]).astype(int).tolist() * 2
+        rows, columns = last[TOP] + last[ROWS] - first[TOP], last[LEFT] + last[COLUMNS] - first[LEFT]
         tall = rows + stage.rows + 2 * reach
         lattice = Lattice.of(tall, columns + stage.columns + 2 * reach)
-        place = step, first.top - stage.rows // 2 - reach, first.left - stage.columns // 2 - reach, tall
-        bands = naive.all_bands(sample_tiles(pyramid, [place], lattice, True), lattice)[:, reach:, reach:]
+        place = step, first[TOP] - stage.rows // 2 - reach, first[LEFT] - stage.columns // 2 - reach, tall
+        bands = naive.all_bands(sample_tiles(pyramid, [place], lattice, True), lattice, BANKS[stage.bank])[
+            :, reach:, reach:
+        ]
         for view, detector in enumerate(stage.detectors):
             (sums,) = naive.window_sums(detector.scores, bands, rows, columns)
             heads = [
@@ -52,7 +61,7 @@ def naive_scan(pyramid, request, peaks):
                 if peaks and padded[row : row + 3, column : column + 3].argmax() != 4:
                     continue
                 (pose,) = blank_poses(1, request.classes)
-                pose[CENTRE] = (2 * np.array([first.left + column, first.top + row]) - 0.5) * step
+                pose[CENTRE] = (2 * np.array([first[LEFT] + column, first[TOP] + row]) - 0.5) * step
                 pose[[HEIGHT, ASPECT, VIEW]] = stage.height * step, detector.aspect, view
                 pose[SCORE] = pose[CLASS_SCORES] = sums[row, column] * detector.scores.units[0]
                 if heads:
@@ -68,6 +77,26 @@ def test_the_scan_finds_what_a_naive_scanner_finds(bank, width, peaks):
     pyramid = Pyramid.of([naive.colour_texture(0, 61, 150)])
     request = ScanRequest(random_stage(1, width=width, bound=200, bank=bank), 3, 9, 60, classes=2)
     assert_same_poses(scan(pyramid, [request], peaks=peaks)[0], naive_scan(pyramid, request, peaks))
+
+
+def test_close_ups_are_scanned_at_twice_the_scales():
+    plain = ScanRequest(random_stage(1), 2, 24, overflow=1.4)
+    usual, finer = (np.log2(own.steps(100, 300)) * 4 for own in (plain, plain._replace(close_up=0.5)))
+    assert usual.round(9).tolist() == [4, 6, 8, 10, 12, 14]  # 12 px high windows, from 24 px to 136
+    assert finer.round(9).tolist() == [4, 6, 8, 9, 10, 11, 12, 13, 14]  # 9 is the first above 50 px
+
+
+@pytest.mark.parametrize("degrees", [120, -135])
+def test_a_turn_that_is_made_from_its_opposite_shows_the_same_picture(degrees):
+    planes, known = naive.colour_texture(0, 80, 80), {}
+    made = turned_planes(planes, Turn(degrees, flat_corners=True), known)
+    assert [abs(turn.degrees - degrees) for turn in known] == [180]
+    for found, direct in zip(made, turned_planes(planes, Turn(degrees), {}), strict=True):
+        middle = slice(found.shape[-1] // 3, -found.shape[-1] // 3)
+        np.testing.assert_allclose(
+            found[..., middle, middle], direct[..., middle, middle].astype(int), atol=2
+        )
+        assert np.ptp(found[..., :4, :4], axis=(-2, -1)).max() == 0
 
 
 def test_tiles_leave_no_seams():

@@ -9,7 +9,7 @@ from synthetic import random_lookups
 
 from detector.engine.program import Program
 from detector.engine.rejection import GROUP, GROUPS, sum_with_bounds
-from detector.engine.sums import CHUNK, PATTERN_BYTES, sum_list
+from detector.engine.sums import CHUNK, EVERY, list_patterns, sum_list
 from detector.features.banks import BANKS, GREY_BANK
 from detector.features.lattice import Lattice
 from detector.features.simd import LANES
@@ -29,14 +29,14 @@ def laid_out(lists, bands):
     lattice, program = Lattice.of(*bands.shape[1:]), Program.of(lists)
     flat = lattice.buffer("bands", len(bands), np.uint8)
     lattice.planes(flat, len(bands))[..., 0] = bands
-    return flat, lattice.start, lattice.offsets(program.places.T), program
+    return flat, lattice.start, lattice.offsets(program.places), program
 
 
-def whole_sums(lists, index, bands, firsts=(0,)):
+def whole_sums(lists, index, bands, firsts=(0,), wanted=EVERY):
     """(outputs, LANES), for equal runs of windows from each of `firsts`."""
     flat, origin, offsets, program = laid_out(lists, bands)
     sums, starts = np.empty(lists[index].outputs * LANES, np.int32), tuple(origin + at for at in firsts)
-    sum_list(flat, starts, offsets, program, index, np.empty(PATTERN_BYTES, np.uint8), sums)
+    sum_list(flat, starts, offsets, program, index, wanted, np.empty(len(sums), np.uint16), sums)
     return sums.reshape(-1, LANES)
 
 
@@ -60,6 +60,24 @@ def test_each_list_of_a_program_has_the_naive_sums(seed, width):
     for index, lookups in enumerate(lists):
         expected = naive.window_sums(lookups, bands, 1, LANES)[:, 0]
         np.testing.assert_array_equal(whole_sums(lists, index, bands), expected)
+
+
+def test_the_wanted_outputs_are_right_when_the_others_are_skipped():
+    random = np.random.default_rng(0)
+    lookups, bands = random_lookups(random, 16, ROWS, COLUMNS, outputs=70), random_bands(random)
+    expected = naive.window_sums(lookups, bands, 1, LANES)[:, 0]
+    np.testing.assert_array_equal(whole_sums([lookups], 0, bands), expected)
+    np.testing.assert_array_equal(whole_sums([lookups], 0, bands, wanted=0b1100)[2:4], expected[2:4])
+
+
+@given(seeds)
+def test_a_lists_patterns_index_its_tables(seed):
+    random = np.random.default_rng(seed)
+    lists, bands = [random_lookups(random, count, ROWS, COLUMNS) for count in (8, 16)], random_bands(random)
+    patterns = np.empty((16, LANES), np.uint8)
+    list_patterns(*laid_out(lists, bands), 1, patterns)
+    entries = np.take_along_axis(lists[1].tables[0], patterns, axis=1)
+    np.testing.assert_array_equal(entries.sum(axis=0), naive.window_sums(lists[1], bands, 1, LANES).ravel())
 
 
 @given(seeds, st.sampled_from([1, 4]))

@@ -53,7 +53,7 @@ def test_a_stage_that_moves_its_boxes_is_explained_where_it_scored_them(stages, 
     later = replace(random_stage(1, classes=6, boxes=6, bank=PATCH_BANK), carry=0.3, width=9.0)
     model = model_of(*[random_stage(0, bound=250, bank=COLOUR_BANK), later][:stages], classes=("a", "b"))
     explained = check_sums(
-        cv2.imread(str(golden.PHOTO))[:60, :70], model, min_size=20, min_confidence=0, tilt=tilt
+        cv2.imread(str(golden.PHOTO))[:60, :66], model, min_size=20, min_confidence=0, tilt=tilt
     )
     assert all(bool(evidence.carried) == (stages > 1) for evidence in explained.evidence)
 
@@ -74,7 +74,7 @@ def test_the_prior_on_size_and_crowding_are_parts_of_their_own():
 
 def test_colour_is_shown_and_tells_apart_classes_that_differ_in_nothing_else():
     explained = detector.explain(golden.PHOTO, golden.FORMAT_2)
-    assert {"LL 1", "saturation"} <= explained.bands.keys()
+    assert {"LL 2", "saturation"} <= explained.bands.keys()
     assert sorted(explained.detections.label) == ["green", "red"]
     for evidence, label in zip(explained.evidence, explained.detections.label, strict=True):
         red, green, _ = evidence.window.mean(axis=(0, 1))

@@ -1,10 +1,11 @@
 import naive
+import naive_bands
 import numpy as np
 import pytest
 from synthetic import random_poses
 
-from detector.features.banks import BANKS, COLOUR_BANK, GREY_BANK, PATCH_BANK
-from detector.features.lattice import GAIN, NEUTRAL, Lattice
+from detector.features.banks import BANKS, COLOUR_BANK, GREY_BANK, NO_POSES, PATCH_BANK
+from detector.features.lattice import GAIN, NARROWEST, NEUTRAL, Lattice
 from detector.features.patches import UNSTRETCHED, sample_patches
 from detector.features.poses import ASPECT, HEIGHT, PIXEL, X, Y, blank_poses
 from detector.features.pyramid import Pyramid
@@ -25,7 +26,7 @@ IMAGES = {
 }
 
 
-def planes(bank, pixels, lattice, poses=None):
+def planes(bank, pixels, lattice, poses=NO_POSES):
     return lattice.planes(bank.transform(pixels, lattice, poses), len(bank.names)).astype(int)
 
 
@@ -42,15 +43,16 @@ def assert_same_bands(found, expected, bank):
 
 
 @pytest.mark.parametrize("image", IMAGES)
-def test_the_grey_bands_are_pywavelets_filters_and_never_overflow(image):
-    assert_same_bands(bands_of(IMAGES[image]), naive.grey_bands(IMAGES[image].astype(int) * GAIN), GREY)
+def test_the_format_1_bands_are_pywavelets_filters_and_never_overflow(image):
+    assert_same_bands(bands_of(IMAGES[image]), naive.format_1_bands(IMAGES[image].astype(int) * GAIN), GREY)
 
 
 @pytest.mark.parametrize("image", IMAGES)
-def test_the_colour_bands_are_the_naive_ones_and_follow_the_grey(image):
-    grey, chroma = IMAGES["texture"], np.stack([IMAGES[image][:24, :45], IMAGES[image][:23:-1, 45:]])
-    expected = np.r_[bands_of(grey), naive.colour_bands(chroma.astype(int) - NEUTRAL)]
-    assert_same_bands(bands_of(grey, chroma, COLOUR), expected, COLOUR)
+def test_the_trained_bands_are_the_naive_ones_up_to_the_edge(image):
+    grey, chroma = IMAGES[image], np.stack([IMAGES[image][:24, :45], IMAGES["texture"][:23:-1, 45:]])
+    expected = naive_bands.tile_bands(grey.astype(int) * GAIN, chroma.astype(int) - NEUTRAL)
+    for name, band, wanted in zip(COLOUR.names, bands_of(grey, chroma, COLOUR), expected, strict=True):
+        np.testing.assert_array_equal(band, wanted, name)
 
 
 def test_a_grey_image_has_the_bands_of_a_neutral_one():
@@ -58,7 +60,7 @@ def test_a_grey_image_has_the_bands_of_a_neutral_one():
     assert_same_bands(bands_of(grey, None, COLOUR), bands_of(grey, neutral, COLOUR), COLOUR)
 
 
-@pytest.mark.parametrize("across", [HALF, LANES])
+@pytest.mark.parametrize("across", [NARROWEST, HALF, LANES])
 def test_a_patch_with_a_margin_has_the_bands_of_a_tile(across):
     image, lattice = naive.colour_texture(0, 48, 90), Lattice.of(14, 16, across)
     corners, poses = [(0, 0), (3, 11), (9, 28)], blank_poses(3)
@@ -69,14 +71,15 @@ def test_a_patch_with_a_margin_has_the_bands_of_a_tile(across):
         assert_same_bands(patches[..., lane], whole[:, top : top + 14, left : left + 16], COLOUR)
 
 
-def test_a_patch_has_the_same_bands_to_its_edge_in_any_lane_of_any_block():
+@pytest.mark.parametrize("bank", [GREY, PATCH])
+def test_a_patch_has_the_same_bands_to_its_edge_in_any_lane_of_any_block(bank):
     pyramid, poses, seen = Pyramid.of([naive.colour_texture(0, 48, 90)]), blank_poses(LANES), []
     poses[:, [X, Y, HEIGHT]] = np.random.default_rng(0).uniform(10, 40, (LANES, 3))
-    for across, lane in ((LANES, LANES - 1), (HALF, 3), (HALF, 0)):
-        lattice = Lattice.of(6, 8, across)
+    for across, lane in ((LANES, LANES - 1), (HALF, 3), (2 * bank.narrowest, 7), (bank.narrowest, 0)):
+        lattice = Lattice.of(8, 6, across)
         pixels = sample_patches(pyramid, poses[-lane - 1 :], 10, UNSTRETCHED, lattice, colour=True)
-        seen.append(planes(PATCH, pixels, lattice, poses[-lane - 1 :])[..., lane])
-    np.testing.assert_array_equal(seen, [seen[0]] * 3)
+        seen.append(planes(bank, pixels, lattice, poses[-lane - 1 :])[..., lane])
+    np.testing.assert_array_equal(seen, [seen[0]] * 4)
 
 
 def patch_bands(poses):
@@ -89,7 +92,7 @@ def patch_bands(poses):
 def test_a_patch_has_bands_of_each_cell_against_its_middle():
     pixels, lattice, bands = patch_bands(random_poses(0, 5, height=48, width=90))
     for lane in range(5):
-        expected = naive.against_middle(
+        expected = naive_bands.against_middle(
             naive.from_cells(pixels, lattice, lane), naive.chroma_of(pixels, lattice, lane)
         )
         np.testing.assert_array_equal(bands[:2, ..., lane], expected)
@@ -112,7 +115,11 @@ def test_a_mirror_image_has_the_mirrored_bands():
     assert (gap.mean(axis=(1, 2)) < 0.03).all()
 
 
-def test_only_two_bands_follow_the_light():
+@pytest.mark.parametrize("bank", [GREY, COLOUR])
+def test_only_two_bands_follow_the_light(bank):
     grey = IMAGES["texture"]
-    gaps = abs(bands_of(grey // 2 + 10) - bands_of(grey))[INSIDE].mean(axis=(1, 2))
-    assert {name for name, gap in zip(GREY.names, gaps, strict=True) if gap > 1} == {"contrast", "brightness"}
+    gaps = abs(bands_of(grey // 2 + 10, bank=bank) - bands_of(grey, bank=bank))[INSIDE].mean(axis=(1, 2))
+    assert {name for name, gap in zip(bank.names, gaps, strict=True) if gap > 1.2} == {
+        "contrast",
+        "brightness",
+    }

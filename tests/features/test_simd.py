@@ -114,3 +114,45 @@ def test_scattered_loads_are_indexing(seed, dtype):
     scattered_loads(table, starts, starts.astype(np.int16), out)
     places = starts[1:3, None] + np.arange(LANES // 2), starts[:QUARTER, None] + np.arange(4), starts
     np.testing.assert_array_equal(out, [table[3 + at.ravel()] for at in places])
+
+
+@numba.njit
+def byte_arithmetic(first, second, out):
+    a, b = load(first, 0), load(second, 0)
+    results = (
+        a >> 2, simd.larger(a, b), simd.smaller(a, b), simd.capped_sum(a, b), simd.capped_difference(a, b),
+        simd.scaled(a, b), simd.mean(a, b),
+    )  # fmt: skip
+    for index in range(len(results)):
+        store(out, index * LANES, results[index])
+
+
+@given(seeds, st.sampled_from([np.uint8, np.int8]))
+def test_byte_arithmetic_heeds_the_sign(seed, dtype):
+    unsigned = np.random.default_rng(seed).integers(256, size=(2, LANES))
+    out, (a, b), limits = np.empty((7, LANES), dtype), unsigned.astype(dtype).astype(int), np.iinfo(dtype)
+    byte_arithmetic(*unsigned.astype(dtype), out)
+    capped = np.clip([a + b, a - b], limits.min, limits.max)
+    means = ((unsigned.sum(axis=0) + 1) // 2).astype(dtype)
+    np.testing.assert_array_equal(
+        out, [a >> 2, np.maximum(a, b), np.minimum(a, b), *capped, a * unsigned[1] >> 8, means]
+    )
+
+
+@numba.njit
+def tallies_and_triples(rows, sums, thirds):
+    total = convert(0, np.uint16)
+    for row in range(len(rows)):
+        total = total + simd.tally(load(rows, row * LANES))
+    store(sums, 0, simd.tallied(total))
+    for index, third in enumerate(simd.load_triples(rows, 1)):
+        store(thirds, index * LANES, third)
+
+
+@given(seeds, st.sampled_from([0, 250]))
+def test_tallies_add_up_and_triples_come_apart(seed, least):
+    rows = np.random.default_rng(seed).integers(least, 256, (257, LANES), np.uint8)
+    sums, thirds = np.empty(LANES, np.uint16), np.empty((3, LANES), np.uint8)
+    tallies_and_triples(rows, sums, thirds)
+    np.testing.assert_array_equal(sums, rows.sum(axis=0))
+    np.testing.assert_array_equal(thirds, rows.ravel()[1 : 1 + 3 * LANES].reshape(-1, 3).T)

@@ -10,7 +10,8 @@ from scipy.ndimage import uniform_filter
 
 import detector
 from detector.datasets import Dataset
-from detector.engine.scan import ScanRequest, scan
+from detector.engine.ladder import ScanRequest
+from detector.engine.scan import scan
 from detector.features import paper_bands
 from detector.features.banks import BANKS, PAPER_BANK
 from detector.features.lattice import Lattice

@@ -91,6 +91,13 @@ def test_a_change_of_hue_turns_the_chroma_and_leaves_the_grey(plain):
     assert abs(after - before * np.exp(1j * turns[:, None, None])).max() < 1.5
 
 
+def test_beyond_a_photos_edge_a_patch_fades_into_background_with_no_seam():
+    poses = poses_in(COLOURED, x=2.5)  # the patch's middle is 12 pixels from its left
+    (plain, *_), (faded, *_) = (shown(variation, poses)[0] for variation in (None, replace(NONE, filled=1)))
+    shares = (faded / plain).mean(axis=0)
+    np.testing.assert_allclose(shares, np.clip((np.arange(24) - 2) / 8, 0, 1), atol=0.01)
+
+
 def test_blur_smooths_and_grain_roughens(plain):
     blurred, grainy = only(blurred=1)[0], only(grainy=1, most_grain=10)[0]
     assert (np.diff(blurred).std(axis=(1, 2)) < np.diff(plain[0]).std()).all()

@@ -10,7 +10,7 @@ from detector.training.importance import draw
 _SMOOTHING = 1e-3  # the weight, of 1 in all, that is added to every bin
 _BORROWED = 2e-3  # the weight that all experts' mean has in each bin of one's table
 _OTHER_EXPERTS = np.float32(0.1)  # what their samples count for, in choosing an attribute for one
-_ROBUST_LIMIT = 2  # times an output's mean error: larger errors count as this
+_ROBUST_LIMIT = 3  # times an output's mean error: larger errors count as this
 
 
 class Estimation(Goal):
@@ -20,6 +20,8 @@ class Estimation(Goal):
     its tables alone; where that expert has few samples, it borrows from all experts' mean.
     """
 
+    stride = 4.0
+
     def __init__(
         self, sums: np.ndarray, units: np.ndarray, targets: np.ndarray, weights: np.ndarray,
         robust: bool = True, experts: np.ndarray | None = None,
@@ -28,6 +30,17 @@ class Estimation(Goal):
         super().__init__(sums, units, targets, weights)
         self.robust, self.outputs, self.expert_count = robust, len(targets), len(sums) // len(targets)
         self.experts = np.zeros(len(weights), np.int64) if experts is None else experts
+
+    def errors(self, values: np.ndarray, samples: slice) -> np.ndarray:
+        weights, columns = self.weights[samples], np.arange(values.shape[1])
+        own_rows = self.experts[samples] * self.outputs + np.arange(self.outputs)[:, None]
+        own = np.nan_to_num(self.targets[:, samples] - values[own_rows, columns])
+        if self.robust:
+            limits = _ROBUST_LIMIT * (abs(own) @ weights / (weights.sum() + 1e-30))[:, None]
+            own = own.clip(-limits, limits)
+        errors = np.tile(own * weights * _OTHER_EXPERTS, (self.expert_count, 1))
+        errors[own_rows, columns] = own * weights
+        return errors
 
     def focus(self, size: int, random: np.random.Generator) -> np.ndarray:
         samples, worth = draw(self.weights, size, random)

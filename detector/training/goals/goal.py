@@ -13,10 +13,12 @@ from detector.features.jit import kernel
 from detector.features.simd import LANES, convert, load, look_up, store
 from detector.model.lookups import PATTERNS
 
-_MOST_ENTRY = 127  # of a table, either way
+MOST_ENTRY = 127  # of a table, either way
 
 
 class Goal(ABC):
+    stride: float  # how far a step of refining moves a list's sums, in their units
+
     def __init__(self, sums: np.ndarray, units: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """sums: (outputs, samples) int32, in `units`. targets: a column for each. weights: (samples,)."""
         self.sums, self.units = sums, units
@@ -29,6 +31,10 @@ class Goal(ABC):
     def add(self, patterns: np.ndarray, tables: np.ndarray) -> None:
         """Add look-ups to all samples' sums, by their (look-ups, samples) patterns and their tables."""
         _add_tables(patterns, np.append(tables, np.zeros(TABLE_SLACK, np.int8)), self.sums)
+
+    @abstractmethod
+    def errors(self, values: np.ndarray, samples: slice) -> np.ndarray:
+        """(outputs, samples): by how much these values of these samples fall short, times their weights."""
 
     @abstractmethod
     def focus(self, size: int, random: np.random.Generator) -> np.ndarray:
@@ -52,8 +58,8 @@ class Goal(ABC):
 
 def table_changes(changes: np.ndarray, old: np.ndarray) -> np.ndarray:
     """The changes as whole numbers that fit a table, alone and when added to the old entries."""
-    whole = changes.round().clip(-_MOST_ENTRY, _MOST_ENTRY)
-    new = np.clip(whole + old, -_MOST_ENTRY, _MOST_ENTRY)
+    whole = changes.round().clip(-MOST_ENTRY, MOST_ENTRY)
+    new = np.clip(whole + old, -MOST_ENTRY, MOST_ENTRY)
     return (new - old).astype(np.int8)
 
 

@@ -25,6 +25,7 @@ class Separation(Goal):
     odds against background. A sample's targets are its shares in the classes; the rest is background.
     """
 
+    stride = 20.0
     agreement = np.float32(0)  # see `_wrongs`
 
     def __init__(
@@ -37,10 +38,20 @@ class Separation(Goal):
 
     def chances(self) -> np.ndarray:
         """(classes + 1, samples), with background last."""
-        log_odds = self.values() + np.float32(self.offset)
-        odds = np.ones(self.targets.shape, np.float32)
+        return self._chances_of(self.values())
+
+    def _chances_of(self, values: np.ndarray) -> np.ndarray:
+        log_odds = values + np.float32(self.offset)
+        odds = np.ones((len(values) + 1, values.shape[1]), np.float32)
         np.exp(log_odds.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS), out=odds[:_BACKGROUND])
         return odds / odds.sum(axis=0)
+
+    def errors(self, values: np.ndarray, samples: slice) -> np.ndarray:
+        chances = self._chances_of(values)
+        return (self._wanted(chances, samples) - chances)[:_BACKGROUND] * self.weights[samples]
+
+    def _wanted(self, chances: np.ndarray, samples: slice) -> np.ndarray:
+        return self.targets[:, samples]
 
     def doubts(self, chances: np.ndarray) -> np.ndarray:
         """(samples,) the chance that each is taken for what it is not."""
@@ -106,6 +117,11 @@ class Mixture(Separation):
         """This first shares the targets out anew, by these chances."""
         _share_out(chances, self.allowed, self.targets, np.empty(len(self.weights), np.float32))
         return abs(chances - self.targets).sum(axis=0) / 2
+
+    def _wanted(self, chances: np.ndarray, samples: slice) -> np.ndarray:
+        targets = self.targets[:, samples].copy()
+        _share_out(chances, self.allowed[:, samples].copy(), targets, np.empty(chances.shape[1], np.float32))
+        return targets
 
     def focus(self, size: int, random: np.random.Generator) -> np.ndarray:
         samples = super().focus(size, random)
