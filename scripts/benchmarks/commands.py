@@ -1,5 +1,6 @@
 """Whole commands, with their start-up and decoding."""
 
+import compileall
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import cv2
 from benchmarks import peers
 from benchmarks.bench import FDDB, OURS, ROOT, Bench, Figures
 from benchmarks.photos import mosaic
-from benchmarks.processes import Cost, command, python
+from benchmarks.processes import CODE, Cost, command, python
 from benchmarks.yunet_loop import PROCESSES
 from detector import DetectorError
 
@@ -94,7 +95,8 @@ def startup(bench: Bench) -> Figures:
 
 @contextmanager
 def _scratch(bench: Bench) -> Iterator[Path]:
-    """A temporary folder, once the kernels are compiled."""
+    """A temporary folder, once the code is compiled, as it is after an install and a first run."""
+    compileall.compile_dir(CODE / "detector", quiet=True)
     command("detect", _small_photos(bench)[0], "--model", bench.shipped("face"))
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)

@@ -76,7 +76,7 @@ def faces(results: Results) -> str:
     }
     rows[f"{OURS}, `--recipe paper`"] = {_at(CMU): results.get("accuracy", "paper", "recall", CMU)}
     recalls = [_at(name) for name in FACE_SETS]
-    formats = dict.fromkeys(recalls, ".1%") | {"Point error": ".3f", "ms a photo": ".1f"}
+    formats = dict.fromkeys(recalls, ".1%") | {"Point error": ".3f", "ms a photo": ".2f"}
     return grid("Detector", rows, formats, {title: max if title in recalls else min for title in formats})
 
 
@@ -257,7 +257,7 @@ def speed(results: Results) -> str:
                 size: (times[YUNET_ORT][str(size)], times[OURS][str(size)]) for size in COMPARED_MIN_SIZES
             }
             rows[name] = {
-                f"Min size {size}": f"{its / ours:.2f}x ({ours:.1f} ms against {its:.1f})"
+                f"Min size {size}": f"{its / ours:.2f}x ({ours:.2f} ms against {its:.2f})"
                 for size, (its, ours) in pairs.items()
             }
     return _text_grid("Times as fast as YuNet on ONNX Runtime", rows)
