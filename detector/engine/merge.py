@@ -29,7 +29,7 @@ class Objects(NamedTuple):
     labels: np.ndarray  # (objects,) places in the model's classes
     leaders: np.ndarray  # the best candidate behind each, as the last stage left it
 
-    def select(self, rows: np.ndarray | slice) -> "Objects":
+    def select(self, rows: np.ndarray) -> "Objects":
         return Objects(self.boxes[rows], self.labels[rows], self.leaders[rows])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from detector.engine.program import FIRST, LAST, OUTPUTS, QUANTIZERS, TABLES, Program
 from detector.features.filters import STEPS, ZERO
-from detector.features.jit import inline, kernel
+from detector.features.jit import CACHE_LINE, inline, kernel
 from detector.features.simd import (
     LANES,
     convert,
@@ -25,7 +25,6 @@ from detector.model.lookups import DIGITS, PATTERNS, RUN, WIDTH
 CHUNK = 256  # look-ups whose entries can be added within 16 bits
 EVERY, LAST_BIT = -1, 63
 _RUN_BYTES = RUN * PATTERNS
-_CACHE_LINE = 64
 assert RUN == 2 * 4, "a run is read as two halves of four look-ups"
 
 
@@ -122,7 +121,7 @@ def _tally_outputs(
         patterns_too = _half_run(bands, starts, offsets, program.quantizers, lookup + RUN // 2)
         for at in range(0, len(tallies), LANES):
             if wanted >> min(at // LANES, LAST_BIT) & 1:
-                for line in range(0, _RUN_BYTES - _CACHE_LINE // 2, _CACHE_LINE):
+                for line in range(0, _RUN_BYTES - CACHE_LINE // 2, CACHE_LINE):
                     prefetch(program.tables, table + next_run + line)
                 total = load(tallies, at)
                 for member, pattern in enumerate(patterns + patterns_too):

@@ -98,6 +98,7 @@ def _turned_plane(plane: np.ndarray, turn: Turn, size: np.ndarray) -> np.ndarray
         return cv2.rotate(plane, _QUARTER_TURNS[round(turn.degrees) % 360])
     linear = linear_map(turn)
     shift = (size - 1) / 2 - linear @ (np.array(plane.shape[::-1]) - 1) / 2
-    border = cv2.BORDER_CONSTANT if turn.flat_corners else cv2.BORDER_REPLICATE
     matrix = np.column_stack([linear, shift])
-    return cv2.warpAffine(plane, matrix, size.tolist(), borderMode=border, borderValue=cv2.mean(plane))
+    if turn.flat_corners:
+        return cv2.warpAffine(plane, matrix, size.tolist(), borderValue=cv2.mean(plane))
+    return cv2.warpAffine(plane, matrix, size.tolist(), borderMode=cv2.BORDER_REPLICATE)

@@ -62,7 +62,7 @@ class Bank(NamedTuple):
         poses: those of a block's patches.
         """
         space = self.space(lattice)
-        fill(pixels, lattice, poses, space)
+        fill(pixels, lattice, poses if self.patches_only else NO_POSES, space)
         return space.bands
 
     def pose_places(self) -> np.ndarray:

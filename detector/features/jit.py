@@ -14,7 +14,7 @@ from numba.core import event
 from detector.features.cache import KernelCache
 
 _Bundle = TypeVar("_Bundle")
-_CACHE_LINE = 64  # bytes
+CACHE_LINE = 64  # bytes
 # Kernels allocate nothing, so they need no reference counts.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -54,8 +54,8 @@ def scratch(name: str, size: int, dtype: type) -> np.ndarray:
     """This thread's reusable buffer of at least `size` items. Fresh memory would cost page faults."""
     buffer = getattr(_buffers, name, None)
     if buffer is None or len(buffer) < size:
-        roomy: np.ndarray = np.zeros(size + _CACHE_LINE, dtype)
-        first_aligned = -roomy.ctypes.data % _CACHE_LINE // roomy.itemsize
+        roomy: np.ndarray = np.zeros(size + CACHE_LINE, dtype)
+        first_aligned = -roomy.ctypes.data % CACHE_LINE // roomy.itemsize
         setattr(_buffers, name, buffer := roomy[first_aligned : first_aligned + size])
         _buffers.bundles = {}
     return buffer
